@@ -1,0 +1,1 @@
+"""Lift C loops to verified einsum and fast drop-in code."""

@@ -1,0 +1,137 @@
+"""Statements, and the programs that they make up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from konrul.einsum.expr import FALSE, TRUE, Array, Expr, Load, Poly, Range
+from konrul.einsum.types import Number, Type
+
+
+@dataclass(frozen=True)
+class Assign:
+    """`target = value` at each point of the nested ranges where the guard holds.
+
+    Every read comes before every write, and no two points have the same target.
+    """
+
+    target: Load
+    value: Expr
+    ranges: tuple[Range, ...] = ()
+    guard: Expr = TRUE
+
+
+@dataclass(frozen=True)
+class Accumulate:
+    """`target += value`, like `Assign` but for this: points may share a target, and all count."""
+
+    target: Load
+    value: Expr
+    ranges: tuple[Range, ...] = ()
+    guard: Expr = TRUE
+
+
+@dataclass(frozen=True)
+class Return:
+    """The function's result. It is the last statement on its path."""
+
+    value: Expr
+
+
+@dataclass(frozen=True)
+class If:
+    condition: Expr
+    then: tuple[Statement, ...]
+    otherwise: tuple[Statement, ...] = ()
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A sequential loop. Inside it, its index is a scalar like any other."""
+
+    range: Range
+    body: tuple[Statement, ...]
+
+
+Write = Assign | Accumulate
+Statement = Assign | Accumulate | Return | If | Loop
+
+
+@dataclass(frozen=True)
+class Holds:
+    """A condition on the arguments and on memory as the function finds it."""
+
+    condition: Expr
+
+
+@dataclass(frozen=True)
+class Disjoint:
+    """The used parts of two arrays do not overlap.
+
+    Where `same_if` holds, `other` is only read, and the two may also be one array: the result is
+    then that of a call with a copy of `other`.
+    """
+
+    output: Array
+    other: Array
+    same_if: Expr = FALSE
+
+
+Precondition = Holds | Disjoint
+
+
+@dataclass(frozen=True)
+class Temporary:
+    """An array of the program's own. An axis whose length is below zero is empty."""
+
+    array: Array
+    shape: tuple[Poly, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    array: Array
+    values: tuple[Number, ...]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A scalar or array whose path starts with none of the parameters is a global."""
+
+    name: str
+    parameters: tuple[str, ...]
+    returns: Type | None
+
+
+@dataclass(frozen=True)
+class Program:
+    """One further precondition goes unlisted: every element that is used lies in its array."""
+
+    signature: Signature
+    body: tuple[Statement, ...]
+    temporaries: tuple[Temporary, ...] = ()
+    tables: tuple[Table, ...] = ()
+    preconditions: tuple[Precondition, ...] = ()
+
+
+def statements(body: Sequence[Statement]) -> Iterator[Statement]:
+    """Every statement, at any depth, in the order of the text."""
+    for statement in body:
+        yield statement
+        match statement:
+            case If(_, then, otherwise):
+                yield from statements(then + otherwise)
+            case Loop(_, inner):
+                yield from statements(inner)
+
+
+def expressions(statement: Statement) -> tuple[Expr, ...]:
+    """A statement's own expressions, without those of the statements inside it."""
+    match statement:
+        case Return(expr) | If(expr):
+            return (expr,)
+        case Loop(r):
+            return (r.start, r.stop)
+    bounds = (bound for r in statement.ranges for bound in (r.start, r.stop))
+    return (statement.target, statement.value, statement.guard, *bounds)
