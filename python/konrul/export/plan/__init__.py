@@ -1,0 +1,50 @@
+"""The decisions that every target shares. Each pass turns a program into an equal one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from konrul.einsum import build
+from konrul.einsum.expr import TRUE, Array, Expr, Load, Op, Poly, Storage
+from konrul.einsum.program import If, Program, Return, Statement, Write
+from konrul.einsum.rewrite import transform
+from konrul.export.plan.bounds import nonempty
+from konrul.export.plan.collisions import separate
+from konrul.export.plan.contract import contract
+from konrul.export.plan.domains import normalise
+from konrul.export.plan.traverse import Body, map_expressions, map_leaves, reads_memory
+from konrul.export.plan.views import indices_of
+
+
+def plan(program: Program) -> Program:
+    body = map_leaves(normalise(program.body), separate)
+    body = map_leaves(body, _branch)
+    return replace(program, body=normalise(map_leaves(body, contract)))
+
+
+def flatten(program: Program) -> Program:
+    """Give each temporary one subscript, so that it has views like any other memory."""
+    shapes: dict[Array, tuple[Poly, ...]] = {t.array: t.shape for t in program.temporaries}
+
+    def change(node: Expr) -> Expr:
+        if not (isinstance(node, Load) and node.array.storage is Storage.TEMPORARY):
+            return node
+        offset = Poly.of(0)
+        for length, subscript in zip(shapes[node.array], node.subscripts, strict=True):
+            offset = offset * length + subscript
+        return Load(node.array, (offset,))
+
+    return replace(program, body=map_expressions(program.body, lambda e: transform(e, change)))
+
+
+def _branch(write: Write | Return) -> Body:
+    """The part of a guard that is the same at every point becomes a branch."""
+    if isinstance(write, Return) or write.guard is TRUE:
+        return (write,)
+    indices, parts = indices_of(write.ranges), build.parts(Op.AND, write.guard)
+    count = next((n for n, p in enumerate(parts) if not p.indices.isdisjoint(indices)), len(parts))
+    sizes = [part for part in nonempty(write.ranges) if part.indices.isdisjoint(indices)]
+    if not count or (len(sizes) < len(nonempty(write.ranges)) and reads_memory(parts[:count])):
+        return (write,)
+    inner: Statement = replace(write, guard=build.all_of(parts[count:]))
+    return (If(build.all_of([*sizes, *parts[:count]]), (inner,)),)

@@ -1,0 +1,1 @@
+"""The targets that are Python: NumPy, PyTorch and JAX."""

@@ -1,0 +1,189 @@
+"""A drop-in function: its checks, and then its statements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+
+from konrul.einsum import build
+from konrul.einsum.expr import FALSE, ONE, TRUE, Expr, Load, Op, Storage
+from konrul.einsum.program import Disjoint, Holds, If, Program, Statement, Write
+from konrul.export.names import Names
+from konrul.export.plan import flatten, plan
+from konrul.export.plan.aliases import needs_copy
+from konrul.export.plan.bounds import follows
+from konrul.export.plan.domains import normalise_expr
+from konrul.export.plan.traverse import arrays, written
+from konrul.export.python.code import Code, Let, Line, Suite, call, form, group, quoted, text
+from konrul.export.python.dialects import DEVICE, NumPy, Torch
+from konrul.export.python.memory import Entry, Memory
+from konrul.export.python.printer import render
+from konrul.export.python.scope import Scope
+from konrul.export.python.signature import OWN, RESERVED, Parameters, mentioned
+from konrul.export.python.statements import Writer, sizes_needed
+from konrul.export.wording import requirement
+
+
+def drop_in(program: Program, dialect: NumPy) -> tuple[str, list[str]]:
+    """The parameter list and the body."""
+    function = _Function(flatten(plan(program)), dialect)
+    lines = render(function.lines(), function.names)
+    if not any("device=device" in line for line in lines):
+        lines = [line for line in lines if not line.lstrip().startswith("device = ")]
+    return function.parameters.header(), lines
+
+
+class _Function:
+    def __init__(self, program: Program, dialect: NumPy) -> None:
+        self.program, self.dialect = program, dialect
+        self.names = Names({*RESERVED, "device"})
+        self.parameters = Parameters(program, dialect, self.names)
+        self.memory = Memory(program, dialect, self.parameters, self.names)
+        self.evaluate = self.memory.evaluate
+        loaded = (node.array for node in mentioned(program) if isinstance(node, Load))
+        self.arrays = list(dict.fromkeys(loaded))
+        self.pairs = [
+            pair
+            for pair in program.preconditions
+            if isinstance(pair, Disjoint) and {pair.output, pair.other} <= set(self.arrays)
+        ]
+        aliases = [pair for pair in self.pairs if pair.same_if is not FALSE]
+        self.copied = [pair for pair in aliases if needs_copy(program.body, pair)]
+        self.writer = Writer(self.memory, [pair for pair in aliases if pair not in self.copied])
+
+    def lines(self) -> list[Line]:
+        lines = self.arguments()
+        for holds in (p for p in self.program.preconditions if isinstance(p, Holds)):
+            check = call("_require", self.test(holds.condition), text(ascii(requirement(holds))))
+            lines += [self.entry(), check]
+        for pair in self.copied:
+            other, output = (self.memory.buffers[array] for array in (pair.other, pair.output))
+            copy: Line = form("{} = {}", other, call("_unshared", other, output))
+            if pair.same_if is not TRUE:
+                copy = Suite(form("if {}", self.test(pair.same_if)), [copy])
+            lines += [self.entry(), copy]
+            self.memory.buffers[pair.other] = other.but(version=other.version + 1)
+        return [*lines, self.path(self.program.body, ())]
+
+    def test(self, condition: Expr, scope: Scope | None = None) -> Code:
+        return self.evaluate(normalise_expr(condition), scope or Scope()).code
+
+    def arguments(self) -> list[Line]:
+        """Give each argument the type that C gives it."""
+        parameters, lines = self.parameters, list[Line]()
+        given = [array for array in self.arrays if array.storage not in OWN]
+        if isinstance(self.dialect, Torch):
+            device = call("_device", *(parameters.path(array.name) for array in given))
+            lines.append(form("{} = {}", DEVICE, device))
+        sizes = [scalar for scalar in parameters.scalars if scalar.type.is_integer]
+        sizes.sort(key=lambda scalar: list(parameters.spellings).index(scalar.name))
+        rows = [sizes[at : at + 4] for at in range(0, len(sizes), 4)]
+        for row in rows + [[scalar] for scalar in parameters.scalars if scalar not in sizes]:
+            holes = ", ".join(["{}"] * len(row))
+            names = [parameters.path(scalar.name) for scalar in row]
+            lines.append(form(f"{holes} = {holes}", *names, *map(parameters.converted, row)))
+        for array in given:
+            source = name = parameters.path(array.name)
+            if source.args or array.storage is Storage.ROWS or array.name in parameters.nullable:
+                name = text(self.names.fresh(array.name if source.args else f"{array.name}_flat"))
+            output = text("True") if array in self.writer.outputs else None
+            function = "_parts" if array.storage is Storage.COMPLEX else "_flat"
+            kind = self.dialect.stored(array.type)
+            lines.append(
+                form(
+                    "{} = {}", name, call(function, quoted(array.name), source, kind, output=output)
+                )
+            )
+            self.memory.buffers[array] = name
+        for table in self.program.tables:
+            values = group((self.dialect.literal(v, table.array.type) for v in table.values), "[]")
+            code = self.dialect.table(values, table.array.type)
+            self.memory.buffers[table.array] = self.names.suggest(code, table.array.name)
+        return lines
+
+    def entry(self) -> list[Line]:
+        """The views that have been asked for since the last call."""
+        entry, self.memory.entry = self.memory.entry, Entry()
+        self.evaluate.done.clear()
+        return [*map(Let, entry.fields), *(Let(view.code) for view in entry.views), *entry.checks]
+
+    def path(self, body: Sequence[Statement], settled: tuple[Expr, ...]) -> list[Line]:
+        """Branches that enclose everything come first, so that each side checks only its own."""
+        scope = Scope(settled=settled)
+        match body:
+            case [If(condition, then, otherwise)]:
+                pass
+            case _ if sizes := _shared_sizes(body, settled):
+                condition, then, otherwise = build.all_of(sizes), tuple(body), ()
+            case _:
+                return self.leaf(body, scope)
+        opposite = build.negate(condition)
+        header = form("if {}", self.test(condition if otherwise else opposite, scope))
+        entry = self.entry()
+
+        def side(statements: Sequence[Statement], known: Expr) -> list[Line]:
+            parts = build.parts(Op.AND, known)
+            lasting = (part for part in parts if part.free.isdisjoint(self.writer.outputs))
+            return self.path(statements, (*settled, *lasting))
+
+        if not otherwise:
+            return [entry, Suite(header, [text("return")]), side(then, condition)]
+        return [
+            entry,
+            Suite(header, side(then, condition)),
+            Suite(text("else"), side(otherwise, opposite)),
+        ]
+
+    def leaf(self, body: Sequence[Statement], scope: Scope) -> list[Line]:
+        memory, lines = self.memory, list[Line]()
+        memory.dirty = set()
+        for temporary in (t for t in self.program.temporaries if t.array in arrays(body)):
+            size = prod(map(build.maximum, temporary.shape), start=ONE)
+            zeros = self.dialect.zeros(group([self.test(size, scope)]), temporary.array.type)
+            zeros = zeros.but(version=self.program.temporaries.index(temporary))  # each is its own
+            memory.buffers[temporary.array] = self.names.suggest(zeros, temporary.array.name)
+            lines.append(Let(memory.buffers[temporary.array]))
+        work = self.writer.block(body, scope)
+        memory.dirty = set()
+        entry = memory.entry
+        checks = [check for pair in self.pairs for check in self.disjoint(pair, entry, scope)]
+        if not self.dialect.has_negative_strides:
+            _synchronise(entry)
+        if entry.needs_undo:
+            outputs = (memory.buffers[array] for array in written(body) if array.storage not in OWN)
+            work = [Suite(form("with {}", call("_undo", *outputs)), work)]
+        return [self.entry(), lines, list[Line](checks), work]
+
+    def disjoint(self, pair: Disjoint, entry: Entry, scope: Scope) -> list[Code]:
+        shared = pair in self.writer.aliases
+        args = []
+        for array in (pair.output, pair.other):
+            views = [view.code for view in entry.views if view.array is array]
+            if array in entry.scattered or (shared and entry.scattered & {pair.output, pair.other}):
+                views = [self.memory.buffers[array]] * bool(views or array in entry.scattered)
+            if not views:
+                return []
+            args += [quoted(array.name), group(dict.fromkeys(views), "[]")]
+        return [
+            call("_disjoint", *args, or_same=self.test(pair.same_if, scope) if shared else None)
+        ]
+
+
+def _shared_sizes(body: Sequence[Statement], settled: tuple[Expr, ...]) -> list[Expr]:
+    """The sizes without which no statement does anything."""
+    needs = [sizes_needed(s.ranges) if isinstance(s, Write) else [] for s in body]
+    changing = written(body)
+    shared = [size for size in needs[0] if all(size in sizes for sizes in needs)] if needs else []
+    return [s for s in shared if s.free.isdisjoint(changing) and not follows(s, settled)]
+
+
+def _synchronise(entry: Entry) -> None:
+    """Without negative strides, a view that runs backwards is a copy, and has to be kept true."""
+    for store in entry.stores:
+        copies = [
+            view.code for view in entry.views if view.array is store.array and view.may_reverse
+        ]
+        if store.view and (store.view in copies or store.late):
+            store.after.append(call("_write_back", store.view))
+        if stale := [code for code in dict.fromkeys(copies) if code is not store.view]:
+            store.after.append(call("_read_again", *stale))

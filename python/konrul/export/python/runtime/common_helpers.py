@@ -1,0 +1,46 @@
+"""Helpers that are copied into emitted code, whatever its framework."""
+
+import math
+
+
+def _require(holds, what):
+    if not holds:
+        raise ValueError(f"precondition failed: {what}")
+
+
+def _wrap(value, bits):
+    """A signed integer's wrap-around."""
+    half = 1 << bits - 1
+    return (value + half) % (2 * half) - half
+
+
+def _quotient(a, b):
+    """C's division, which rounds toward zero. Where b is zero the result is not used."""
+    quotient = abs(a) // (abs(b) or 1)
+    return quotient if (a < 0) == (b < 0) else -quotient
+
+
+def _truncate(value):
+    return int(value) if math.isfinite(value) else 0
+
+
+def _span(shape, strides, offset):
+    """The first and the last position of a view that is not empty."""
+    first = last = offset
+    for length, stride in zip(shape, strides, strict=True):
+        if stride < 0:
+            first += (length - 1) * stride
+        else:
+            last += (length - 1) * stride
+    return first, last
+
+
+def _in_bounds(name, size, first, last):
+    if first < 0 or last >= size:
+        element = first if first < 0 else last
+        raise ValueError(f"precondition failed: {name} has element {element}; its size is {size}")
+
+
+def _width(name, rows):
+    _require(rows is None or rows.ndim == 2, f"{name} has two dimensions")
+    return 0 if rows is None else rows.shape[1]

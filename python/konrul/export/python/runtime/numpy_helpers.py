@@ -1,0 +1,220 @@
+"""Helpers that are copied into emitted NumPy code."""
+
+import contextlib
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from common_helpers import _in_bounds, _require, _span
+
+
+def _flat(name, array, dtype, output=False):
+    """The elements that a C pointer reaches."""
+    if array is None:
+        return np.empty(0, dtype)
+    if not (isinstance(array, np.ndarray) and array.dtype == dtype and array.flags.c_contiguous):
+        _require(False, f"{name} is a C-contiguous array of {np.dtype(dtype)}")
+    if output and not array.flags.writeable:
+        _require(False, f"{name} is writeable")
+    return np.asarray(array).ravel()
+
+
+def _parts(name, array, dtype, output=False):
+    """A complex array as its real and imaginary parts, interleaved."""
+    if isinstance(array, np.ndarray) and array.dtype.kind == "c":
+        return _flat(name, array, np.result_type(dtype, 1j), output).view(dtype)
+    return _flat(name, array, dtype, output)
+
+
+def _view(name, flat, shape, strides, offset=0, when=True):
+    """flat[offset + index . strides], or zeros if it is never used."""
+    if not when or 0 in shape:
+        return np.ndarray([max(n, 0) for n in shape], flat.dtype, bytearray(8), 0, [0] * len(shape))
+    _in_bounds(name, flat.size, *_span(shape, strides, offset))
+    size = flat.itemsize
+    steps = [stride * size if n > 1 else size for n, stride in zip(shape, strides, strict=True)]
+    return np.ndarray(shape, flat.dtype, flat, offset * size, steps)
+
+
+def _partial_view(name, flat, shape, strides, offset=0, mask=True, when=True):
+    """A view that need only lie in the array where the mask holds."""
+    first, last = _span(shape, strides, offset)
+    if not when or 0 in shape or (first >= 0 and last < flat.size):
+        return _view(name, flat, shape, strides, offset, when)
+    axes = np.ix_(*(np.arange(n) * stride for n, stride in zip(shape, strides, strict=True)))
+    return _gather(name, flat, (), (), np.asarray(sum(axes, offset)), mask)
+
+
+def _gather(name, flat, shape, strides, starts=0, mask=True, when=True):
+    """A view at each of the starts where the mask holds."""
+    if not (when and starts.size and np.any(mask)) or 0 in shape:
+        return np.zeros((*starts.shape, *shape), flat.dtype)
+    if mask is not True:
+        starts = np.where(mask, starts, starts.max(where=mask, initial=-1))
+    low, high = int(starts.min()), int(starts.max())
+    views = _view(name, flat, (high - low + 1, *shape), (1, *strides), low)
+    return views[starts - low if low else starts]
+
+
+def _points(name, flat, positions, values, mask):
+    """The positions and values where the mask holds, as lists that no write can change."""
+    values = np.broadcast_to(values, np.shape(positions))
+    if mask is not None:
+        mask = np.broadcast_to(mask, values.shape)
+        positions, values = np.asarray(positions)[mask], values[mask]
+    if values.size:
+        _in_bounds(name, flat.size, positions.min(), positions.max())
+    return [a.flatten() if np.may_share_memory(a, flat) else a.ravel() for a in (positions, values)]
+
+
+def _set_at(name, flat, positions, values, mask=None):
+    positions, values = _points(name, flat, positions, values, mask)
+    flat[positions] = values
+
+
+def _add_at(name, flat, positions, values, mask=None):
+    np.add.at(flat, *_points(name, flat, positions, values, mask))
+
+
+def _put(target, values, mask):
+    target[...] = np.where(mask, values, target)
+
+
+def _disjoint(name, views, other, other_views, or_same=False):
+    for a in views:
+        for b in other_views:
+            if np.may_share_memory(a, b) and not (or_same and a.ctypes.data == b.ctypes.data):
+                _require(not np.shares_memory(a, b), f"{name} does not overlap {other}")
+
+
+def _unshared(flat, output):
+    """A copy of an input, if it is also the output."""
+    same = np.may_share_memory(flat, output) and flat.ctypes.data == output.ctypes.data
+    return flat.copy() if same else flat
+
+
+@contextlib.contextmanager
+def _undo(*outputs):
+    """Leave the outputs as they were, if a check fails midway."""
+    saved = [output.copy() for output in outputs]
+    try:
+        yield
+    except ValueError:
+        for output, copy in zip(outputs, saved, strict=True):
+            output[...] = copy
+        raise
+
+
+def _in_blocks(block, rows, width=1):
+    """Call block on slices of the rows that fit in the cache, on every core if there are many."""
+    step = max(1, (1 << 16) // max(width, 1))
+    if rows <= step:
+        return block(slice(0, rows))
+    parts = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+    cores = min(os.cpu_count() or 1, len(parts) // 8, 8)
+
+    def work(core):
+        with np.errstate(all="ignore"):
+            for part in parts[len(parts) * core // cores : len(parts) * (core + 1) // cores]:
+                block(part)
+
+    if cores < 2:
+        cores = 1
+        return work(0)
+    with ThreadPoolExecutor(cores - 1) as pool:
+        others = pool.map(work, range(1, cores))
+        work(0)
+        return list(others)
+
+
+def _integer_matmul(a, b):
+    """Through BLAS, if no partial sum can outgrow a float's mantissa."""
+    if a.size and b.size:
+        bound = a.shape[-1] * math.prod(max(-int(x.min()), int(x.max())) for x in (a, b))
+        if bound < 1 << 53:
+            real = np.float32 if bound < 1 << 24 else np.float64
+            product = a.astype(real) @ b.astype(real)
+            fits = a.dtype.kind == "i" and bound <= np.iinfo(a.dtype).max
+            return (product if fits else product.astype(np.int64)).astype(a.dtype)
+    return a @ b
+
+
+def _divide(a, b):
+    """C's division, which rounds toward zero."""
+    return (a - np.fmod(a, b)) // b
+
+
+def _floor_divide(a, b):
+    return a // b
+
+
+def _operation(name, dtype):
+    """The ufunc of a reduction, and its value over no terms."""
+    if name in ("sum", "product"):
+        return (np.add, 0) if name == "sum" else (np.multiply, 1)
+    if dtype.kind == "f":
+        return np.fmin if name == "least" else np.fmax, np.nan
+    limits = np.iinfo(dtype)
+    return (np.minimum, limits.max) if name == "least" else (np.maximum, limits.min)
+
+
+def _reduce(name, terms, axis):
+    operation, unit = _operation(name, terms.dtype)
+    return operation.reduce(terms, axis, terms.dtype, initial=unit)
+
+
+def _sum(terms, axis):
+    return _reduce("sum", terms, axis)
+
+
+def _product(terms, axis):
+    return _reduce("product", terms, axis)
+
+
+def _least(terms, axis):
+    return _reduce("least", terms, axis)
+
+
+def _greatest(terms, axis):
+    return _reduce("greatest", terms, axis)
+
+
+def _scan(name, terms, counts):
+    """For each count, the reduction of that many terms along the last axis."""
+    operation, unit = _operation(name, terms.dtype)
+    totals = np.full((*terms.shape[:-1], terms.shape[-1] + 1), unit, terms.dtype)
+    operation.accumulate(terms, -1, terms.dtype, out=totals[..., 1:])
+    return totals[..., counts]
+
+
+def _ragged(starts, counts):
+    """Every point of ranges with these starts and lengths: its owner's indices, and its own."""
+    lengths = counts.ravel()
+    owners = np.repeat(np.arange(lengths.size), lengths)
+    own = np.arange(owners.size) + (starts.ravel() - (np.cumsum(lengths) - lengths))[owners]
+    return *(np.unravel_index(owners, counts.shape) if counts.ndim > 1 else [owners]), own
+
+
+def _segments(name, terms, counts):
+    """Reduce runs of these lengths along the first axis."""
+    operation, unit = _operation(name, terms.dtype)
+    lengths = counts.ravel()
+    totals = np.full((lengths.size, *terms.shape[1:]), unit, terms.dtype)
+    starts = (np.cumsum(lengths) - lengths)[lengths > 0]
+    totals[lengths > 0] = operation.reduceat(terms, starts, 0, terms.dtype)
+    return totals.reshape((*counts.shape, *terms.shape[1:]))
+
+
+def _round(x):
+    """C's round, which takes halves away from zero."""
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) == 0.5, whole + np.sign(x), np.rint(x))[()]
+
+
+def _erf(x):
+    return np.vectorize(math.erf, otypes=[x.dtype])(x)[()]
+
+
+def _erfc(x):
+    return np.vectorize(math.erfc, otypes=[x.dtype])(x)[()]

@@ -1,0 +1,302 @@
+"""The statements of a drop-in function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from math import prod
+
+from konrul.einsum import build
+from konrul.einsum.expr import (
+    ONE,
+    TRUE,
+    ZERO,
+    Apply,
+    Call,
+    Expr,
+    Load,
+    Op,
+    Poly,
+    Range,
+    Reduce,
+    Scalar,
+    walk,
+)
+from konrul.einsum.program import Accumulate, Assign, Disjoint, If, Loop, Return, Statement, Write
+from konrul.einsum.rewrite import substitute_ranges
+from konrul.einsum.types import Type
+from konrul.export.plan.blocks import Rows, fuse, reads_elsewhere
+from konrul.export.plan.bounds import follows, is_nonnegative, nonempty
+from konrul.export.plan.collisions import distinct
+from konrul.export.plan.domains import Domain, boxed, is_box, normalise_expr
+from konrul.export.plan.products import as_product, reductions, used
+from konrul.export.plan.traverse import reads_memory, written
+from konrul.export.plan.views import indices_of, pitch, strided, typical, view_of, volume
+from konrul.export.python.code import Let, Line, Suite, call, form, quoted, suffix, text
+from konrul.export.python.memory import Memory, Store
+from konrul.export.python.reductions import ragged
+from konrul.export.python.scope import Condition, Scope
+
+Side = Callable[[Scope], list[Line]]
+SMALL = 1 << 14  # elements; with no more than this, a statement is not worth blocking
+
+
+class Writer:
+    def __init__(self, memory: Memory, aliases: Collection[Disjoint]) -> None:
+        self.memory, self.evaluate, self.dialect = memory, memory.evaluate, memory.dialect
+        self.aliases = aliases  # pairs that may be one array, and are used without a copy
+        self.outputs = written(memory.program.body)
+
+    def block(self, body: Sequence[Statement], scope: Scope) -> list[Line]:
+        writes = [statement for statement in body if isinstance(statement, Assign)]
+        apart = [write for write in writes if not _can_block(write)]
+        if self.dialect.has_negative_strides or not any(map(_may_reverse, writes)):
+            parts = fuse(body, apart)
+        else:  # a reversed view is a copy, which is brought up to date after each statement
+            parts = [part for statement in body for part in fuse([statement], apart)]
+        for at, part in enumerate(parts):
+            if isinstance(part, Rows) and len(part.writes) == 1 and not self.gains(part.writes[0]):
+                parts[at] = part.writes[0]
+        return [self.statement(part, scope) for part in parts]
+
+    def gains(self, write: Assign) -> bool:
+        """Whether blocks make one statement faster. A plain product is fast as it is."""
+        for node, outer in reductions(write.value, write.ranges):
+            space = used((*outer, *node.ranges), node.body)
+            if len(space) > len(write.ranges) and (product := as_product(node, outer)):
+                whole = [s for s in (product.left, product.right) if used(space, s) == space]
+                if any(strided(side, indices_of(space)) for side in whole):
+                    return False
+        steps = [
+            n
+            for n in walk(write.value)
+            if used(write.ranges[:1], n) and isinstance(n, Apply | Call | Reduce)
+        ]
+        gathers = [
+            n for n in walk(write.value) if isinstance(n, Poly) and reads_memory([n]) and n.indices
+        ]
+        return len(steps) + len(gathers) > 1 or not self.dialect.has_threads
+
+    def statement(self, statement: Statement | Rows, scope: Scope) -> list[Line]:
+        evaluate = self.evaluate
+        match statement:
+            case Return(value):
+                code = evaluate(value, scope).code
+                if value.type is Type.BOOL or value.type.is_float:
+                    code = call("float" if value.type.is_float else "int", code)
+                return [form("return {}", code)]
+            case If(condition, then, otherwise):
+                sides = [partial(self.block, side) for side in (then, otherwise)]
+                return self.branch(condition, scope, sides[0], sides[1] if otherwise else None)
+            case Loop():
+                return self.loop(statement, scope)
+            case Rows((write,)):
+                ranges, run = write.ranges, partial(self.rows, statement)
+            case Rows():
+                ranges, run = (statement.range,), partial(self.rows, statement)
+            case _:
+                ranges, run = statement.ranges, partial(self.write, statement)
+
+        def synced(inner: Scope) -> list[Line]:
+            return [run(inner), self.memory.entry.stores[-1].after]
+
+        sizes = [size for size in sizes_needed(ranges) if not follows(size, scope.facts)]
+        return self.branch(build.all_of(sizes), scope, synced) if sizes else synced(scope)
+
+    def loop(self, loop: Loop, scope: Scope) -> list[Line]:
+        r, memory = loop.range, self.memory
+        bounds = [self.evaluate(end, scope).code for end in (r.start, r.stop)]
+        inner = self.branched(scope, build.all_of(nonempty([r])))
+        inner = replace(inner, loops=(*inner.loops, r))
+        variable = memory.loops[r.index] = text(self.evaluate.names.fresh(r.index.name))
+        memory.touch(written(loop.body))
+        lines = self.block(loop.body, inner)
+        del memory.loops[r.index]
+        memory.touch(written(loop.body))
+        return [
+            Suite(form("for {} in {}", variable, call("range", *bounds[r.start is ZERO :])), lines)
+        ]
+
+    def branched(self, scope: Scope, condition: Expr) -> Scope:
+        for part in build.parts(Op.AND, condition):
+            # This value is for the checks on entry, where no branch has been taken yet.
+            untested = replace(
+                scope, conditions=tuple(replace(c, branched=False) for c in scope.conditions)
+            )
+            ever = self.ever(part, scope)
+            early = self.memory.is_early(ever) and all(c.early for c in scope.conditions)
+            value = self.evaluate(ever if early else TRUE, untested)
+            # What is known of memory that changes may not stay true, so it goes by a name alone.
+            if not part.free.isdisjoint(self.outputs):
+                early &= not scope.loops
+                part = ever = Scalar(self.evaluate.names.fresh("tested"), Type.BOOL)
+            scope = scope.given(Condition(part, value, branched=True, early=early, ever=ever))
+        return scope
+
+    def ever(self, condition: Expr, scope: Scope) -> Expr:
+        """Whether a branch inside sequential loops is taken in some round."""
+        if not used(scope.loops, condition):
+            return condition
+        earlier = [c.expr for c in scope.conditions if used(scope.loops, c.expr)]
+        taken = build.cast(build.all_of([*earlier, condition]), Type.U8)
+        rounds = normalise_expr(Reduce(Op.MAX, scope.loops, taken))
+        return build.apply(Op.NE, rounds, build.const(0, Type.U8))
+
+    def branch(
+        self, condition: Expr, scope: Scope, then: Side, otherwise: Side | None = None
+    ) -> list[Line]:
+        header = form("if {}", self.evaluate(condition, scope).code)
+        scopes = [self.branched(scope, side) for side in (condition, build.negate(condition))]
+        before = set(self.memory.dirty)
+        lines: list[Line] = [Suite(header, then(scopes[0]))]
+        if otherwise:
+            before, self.memory.dirty = self.memory.dirty, before
+            lines.append(Suite(text("else"), otherwise(scopes[1])))
+            self.memory.dirty |= before
+        return lines
+
+    def rows(self, rows: Rows, scope: Scope) -> list[Line]:
+        """Work on a few rows at a time, so that what lies between operations stays in the cache."""
+        evaluate, r = self.evaluate, rows.range
+        variable = text(evaluate.names.fresh("part"))
+        inner = evaluate.enter(scope, [r])
+        inner = replace(inner, axes=(replace(inner.axes[0], block=variable),))
+        width = evaluate(_row_width(rows), scope).code
+        self.memory.touch(written(rows.writes))  # by the blocks before
+        lines: list[Line] = [
+            self.write(replace(w, ranges=w.ranges[1:]), inner) for w in rows.writes
+        ]
+        name = text(evaluate.names.fresh("block"))
+        run = call(
+            "_in_blocks",
+            name,
+            inner.axes[0].extent,
+            *[width] * (width is not text(1)),
+            device=self.dialect.device,
+        )
+        return [Suite(form("def {}({})", name, variable), lines, variable), run]
+
+    def write(self, write: Write, scope: Scope) -> list[Line]:
+        evaluate = self.evaluate
+        if write.ranges:
+            first, *rest = write.ranges
+            if box := boxed([first], scope.ranges):
+                inner, values = evaluate.enter(scope, box.ranges), box.values
+                inner = evaluate.given(inner, box.inside)
+            else:
+                points = ragged(evaluate, first, scope, scope.indices)
+                inner, values = points.scope, points.values
+            values = {old: new for old, new in values.items() if new is not Poly.of(old)}
+            ranges, values = substitute_ranges(rest, values, ())
+            return self.write(Domain(ranges, values, TRUE).write(write), inner)
+        scope = evaluate.given(scope, write.guard)
+        lines = self.store(write, scope)
+        self.memory.touch([write.target.array])
+        return lines
+
+    def store(self, write: Write, scope: Scope) -> list[Line]:
+        evaluate, array = self.evaluate, write.target.array
+        value = evaluate(write.value, scope)
+        view = self.memory.early(write.target, scope)
+        collides = isinstance(write, Accumulate) or (
+            bool(scope.masks) and distinct(write.target, scope.ranges) is not TRUE
+        )
+        whole = write.target.indices >= set(scope.indices) and not collides
+        late = (
+            view is None
+            and whole
+            and not scope.masks
+            and bool(strided(write.target, scope.indices))
+        )
+        if late and (self.dialect.has_negative_strides or not any(a.block for a in scope.axes)):
+            view = self.memory.late(write.target, scope)
+            lines: list[Line] = [Let(view.code)]
+        elif view is None or not whole:
+            return [self.scatter(write, scope, checked=view is not None)]
+        else:
+            lines = []
+        self.memory.entry.stores.append(Store(array, view.code, [], late))
+        target = self.memory.sliced(view.code, view.axes, scope)
+        (code,) = evaluate.align([value], view.axes)
+        others = [pair.other for pair in self.aliases if pair.output is array]
+        overlaps = reads_elsewhere(write, [array, *others])
+        if overlaps and not (code.into or evaluate.is_plain(write.value, scope)):
+            code = suffix(code, self.dialect.copy)
+        if write.value.type is Type.U64 and not value.axes:  # too large for PyTorch as a plain int
+            code = evaluate.array(write.value, scope).code
+        when = self.memory.when(scope, view.axes)
+        if mask := evaluate.mask(scope, view.axes):
+            code = code if value.axes else evaluate.array(write.value, scope).code
+            line = call("_put", target, code, *evaluate.align([mask], view.axes))
+        elif code.into and len(value.axes) == len(view.axes) > 0 and not overlaps:
+            line = call(code.into, *code.args, out=target)
+        elif target is view.code:
+            line = form("{}[...] = {}", target, code)
+        else:
+            line = form("{} = {}", target, code)
+        return [*lines, Suite(form("if {}", when), [line]) if when else line]
+
+    def scatter(self, write: Write, scope: Scope, checked: bool) -> Line:
+        evaluate, memory, array = self.evaluate, self.memory, write.target.array
+        if not checked:
+            memory.check_late(array)
+        memory.entry.stores.append(Store(array, None, []))
+        where = evaluate.full(memory.safe_address(write.target), scope.indices, scope)
+        mask = evaluate.mask(scope, scope.indices)
+        values = [where, evaluate.array(write.value, scope), *([mask] if mask else [])]
+        line = call(
+            "_add_at" if isinstance(write, Accumulate) else "_set_at",
+            quoted(array.name),
+            memory.buffers[array],
+            *evaluate.align(values, scope.indices),
+        )
+        when = memory.when(scope, scope.indices)
+        return Suite(form("if {}", when), [line]) if when else line
+
+
+def sizes_needed(ranges: Sequence[Range]) -> list[Expr]:
+    """The conditions on scalars without which there are no points."""
+    indices = indices_of(ranges)
+    return list(takewhile(lambda size: size.indices.isdisjoint(indices), nonempty(ranges)))
+
+
+def _may_reverse(write: Assign) -> bool:
+    views = [view_of(subscript, indices_of(write.ranges)) for subscript in write.target.subscripts]
+    facts = nonempty(used(write.ranges, write.target))
+    return not all(is_nonnegative(stride, facts) for view in views for stride in view.strides)
+
+
+def _can_block(write: Assign) -> bool:
+    """BLAS does its own blocking, a ragged row has no width, and a column is not worth cutting."""
+    if not (write.ranges and is_box(write.ranges)):
+        return False
+    found, row = list(reductions(write.value, write.ranges)), write.ranges[0].index
+    for node, outer in found:
+        if not is_box(node.ranges, outer):
+            return False
+        space = used((*outer, *node.ranges), node.body)
+        if row not in node.free or len(space) <= len(write.ranges):
+            continue
+        if (product := as_product(node, outer)) and product.is_matrix:
+            return False
+        for load in (n for n in walk(node.body) if isinstance(n, Load) and used(space, n) == space):
+            if any(pitch(load, r.index) > pitch(load, row) for r in node.ranges):
+                return False
+    sizes = [
+        r.extent.value for r in (*write.ranges, *(r for node, _ in found for r in node.ranges))
+    ]
+    return not (all(sizes) and prod(size or 0 for size in sizes) <= SMALL)
+
+
+def _row_width(rows: Rows) -> Poly:
+    """The number of elements that one row spans in the largest array."""
+    spaces = [write.ranges[1:] for write in rows.writes]
+    for write in rows.writes:
+        for node, outer in reductions(write.value, write.ranges):
+            if rows.range.index in node.free:
+                spaces.append(used((*outer[1:], *node.ranges), node.body))
+    sizes = (r.extent for r in max(spaces, key=volume))
+    # A size in memory is read only if it is needed, and an estimate is no reason to.
+    return prod((Poly.of(typical(s)) if reads_memory([s]) else s for s in sizes), start=ONE)
