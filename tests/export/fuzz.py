@@ -7,9 +7,23 @@ import numpy as np
 from export.notation import program
 from export.oracle import arguments, inputs
 from konrul.einsum import build
-from konrul.einsum.expr import ZERO, Array, Call, Index, Load, Op, Poly, Range, Scalar, Storage
-from konrul.einsum.program import Accumulate, Assign, If, Loop, Return
+from konrul.einsum.expr import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Array,
+    Call,
+    Index,
+    Load,
+    Op,
+    Poly,
+    Range,
+    Scalar,
+    Storage,
+)
+from konrul.einsum.program import Accumulate, Assign, Disjoint, If, Loop, Return
 from konrul.einsum.types import Type
+from konrul.export.plan.traverse import arrays, written
 
 KINDS = [Type.F32, Type.F64, Type.I32] * 3 + [kind for kind in Type if kind.is_integer]
 SIZES = [Poly.of(Scalar(name, Type.I32)) for name in "mnp"]
@@ -27,7 +41,14 @@ class Generator:
         body = [self.statement([], 1) for _ in range(self.pick([1, 1, 2, 3]))]
         if self.chance(0.3):
             body.append(Return(self.value(self.pick(KINDS), [], 3)))
-        return program(*body)
+        outputs = written(body)
+        pairs = (
+            Disjoint(output, other, FALSE if other in outputs else TRUE)
+            for output in outputs
+            for other in arrays(body)
+            if other is not output
+        )
+        return program(*body, preconditions=tuple(pairs))
 
     def statement(self, scope, depth):
         if depth and self.chance(0.1):

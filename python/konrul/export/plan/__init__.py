@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import TRUE, Array, Expr, Load, Op, Poly, Storage
 from konrul.einsum.program import If, Program, Return, Statement, Write
 from konrul.einsum.rewrite import transform
+from konrul.einsum.types import Type
 from konrul.export.plan.bounds import nonempty
 from konrul.export.plan.collisions import separate
 from konrul.export.plan.contract import contract
 from konrul.export.plan.domains import normalise
+from konrul.export.plan.narrow import narrow
 from konrul.export.plan.traverse import Body, map_expressions, map_leaves, reads_memory
 from konrul.export.plan.views import indices_of
 
 
-def plan(program: Program) -> Program:
+def plan(program: Program, narrowest: Sequence[Type]) -> Program:
     body = map_leaves(normalise(program.body), separate)
     body = map_leaves(body, _branch)
-    return replace(program, body=normalise(map_leaves(body, contract)))
+    body = map_expressions(map_leaves(body, contract), lambda expr: narrow(expr, narrowest))
+    return replace(program, body=normalise(body))
 
 
 def flatten(program: Program) -> Program:

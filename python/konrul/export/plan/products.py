@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from konrul.einsum import build
-from konrul.einsum.expr import Apply, Expr, Load, Op, Range, Reduce, walk
+from konrul.einsum.expr import ONE, Apply, Expr, Load, Op, Poly, Range, Reduce, walk
 from konrul.export.plan.domains import is_box
-from konrul.export.plan.views import pitch, volume
+from konrul.export.plan.views import View, indices_of, pitch, strided, volume
 
 MOST_FACTORS = 8  # every way of splitting them is tried
 
@@ -73,9 +73,9 @@ def as_product(node: Expr, outer: Sequence[Range]) -> Product | None:
         left,
         right,
         batch=tuple(r for r in used(outer, left) if r not in own),
-        rows=_in_memory_order(used(own, left), left),
-        columns=_in_memory_order(used(own, right), right),
-        inner=_in_memory_order(node.ranges, larger),
+        rows=in_memory_order(used(own, left), left),
+        columns=in_memory_order(used(own, right), right),
+        inner=in_memory_order(node.ranges, larger),
     )
 
 
@@ -93,7 +93,7 @@ def _cost(terms: Sequence[Expr], ranges: Sequence[Range]) -> int:
     return sum(volume(used(ranges, *ordered[:stop])) for stop in range(2, len(terms) + 1))
 
 
-def _in_memory_order(ranges: Sequence[Range], operand: Expr) -> tuple[Range, ...]:
+def in_memory_order(ranges: Sequence[Range], operand: Expr) -> tuple[Range, ...]:
     for load in walk(operand):
         if isinstance(load, Load) and len(used(ranges, load)) == len(ranges):
             pitches = {r: pitch(load, r.index) for r in ranges}
@@ -114,3 +114,25 @@ def reductions(expr: Expr, outer: Sequence[Range]) -> Iterator[tuple[Reduce, tup
                 yield from reductions(child, (*outer, *node.ranges))
         else:
             stack += reversed(node.children)
+
+
+def merged_stride(view: View, ranges: Sequence[Range]) -> Poly | None:
+    """The stride of nested ranges taken as one, if each steps over exactly the next."""
+    for outer, inner in itertools.pairwise(ranges):
+        if view.stride(outer.index) is not view.stride(inner.index) * inner.extent:
+            return None
+    return view.stride(ranges[-1].index)
+
+
+def in_place(product: Product) -> Product:
+    """Loop over outer rows or columns, where that spares copying an operand."""
+    ranges = (*product.batch, *product.rows, *product.columns, *product.inner)
+    batch, groups = product.batch, []
+    for side, own in ((product.left, product.rows), (product.right, product.columns)):
+        view = strided(side, indices_of(ranges))
+        if view and merged_stride(view, product.inner):
+            start = next(at for at in range(len(own)) if merged_stride(view, own[at:]))
+            if ONE in (view.stride(own[-1].index), view.stride(product.inner[-1].index)):
+                batch, own = (*batch, *own[:start]), own[start:]
+        groups.append(own)
+    return replace(product, batch=batch, rows=groups[0], columns=groups[1])

@@ -5,14 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from konrul.einsum.expr import Array, Expr, Load, Poly, Range, walk
-from konrul.einsum.program import If, Loop, Return, Statement, Write, expressions, statements
+from konrul.einsum.expr import Array, Expr, Load, Poly, Range, Storage, walk
+from konrul.einsum.program import (
+    Holds,
+    If,
+    Loop,
+    Program,
+    Return,
+    Statement,
+    Write,
+    expressions,
+    statements,
+)
 
 Body = tuple[Statement, ...]
+OWN = (Storage.TEMPORARY, Storage.TABLE)  # the program's own arrays
 
 
 def nodes(body: Sequence[Statement]) -> Iterator[Expr]:
     return walk(*(expr for statement in statements(body) for expr in expressions(statement)))
+
+
+def mentioned(program: Program) -> list[Expr]:
+    holds = (p.condition for p in program.preconditions if isinstance(p, Holds))
+    aliases = (p.same_if for p in program.preconditions if not isinstance(p, Holds))
+    sizes = (size for temporary in program.temporaries for size in temporary.shape)
+    return list(dict.fromkeys([*nodes(program.body), *walk(*holds, *aliases, *sizes)]))
 
 
 def arrays(body: Sequence[Statement]) -> list[Array]:

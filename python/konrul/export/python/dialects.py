@@ -9,6 +9,7 @@ from konrul.einsum import libm
 from konrul.einsum.expr import Op
 from konrul.einsum.types import Number, Type
 from konrul.export.python.code import Code, call, group, numbers, suffix, text
+from konrul.export.wording import shortest
 
 DEVICE = text("device")
 
@@ -23,6 +24,7 @@ class NumPy:
     has_negative_strides = True
     has_fast_gemv = True
     has_threads = False
+    narrowest: tuple[Type, ...] = (Type.U16, Type.I16, Type.I32)
     device: Code | None = None
 
     def stored(self, kind: Type) -> Code:
@@ -34,10 +36,7 @@ class NumPy:
             return text(str(bool(value)))
         if not math.isfinite(value):
             return text(f"{'-' * (value < 0)}{self.module}.{abs(value)}")
-        if kind is Type.F32:
-            short = (float(f"{value:.{digits}g}") for digits in range(1, 18))
-            value = next(option for option in short if kind.convert(option) == value)
-        return text(repr(value))
+        return text(repr(shortest(value, kind)))
 
     def scalar(self, number: Code, kind: Type) -> Code:
         """A Python number as one of the framework's own."""
@@ -91,6 +90,7 @@ class Torch(NumPy):
     has_negative_strides = False
     has_fast_gemv = False
     has_threads = True
+    narrowest = (Type.I16, Type.I32)
     device = DEVICE
 
     def scalar(self, number: Code, kind: Type) -> Code:

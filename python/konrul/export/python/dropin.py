@@ -13,20 +13,20 @@ from konrul.export.plan import flatten, plan
 from konrul.export.plan.aliases import needs_copy
 from konrul.export.plan.bounds import follows
 from konrul.export.plan.domains import normalise_expr
-from konrul.export.plan.traverse import arrays, written
+from konrul.export.plan.traverse import OWN, arrays, mentioned, written
 from konrul.export.python.code import Code, Let, Line, Suite, call, form, group, quoted, text
 from konrul.export.python.dialects import DEVICE, NumPy, Torch
 from konrul.export.python.memory import Entry, Memory
 from konrul.export.python.printer import render
 from konrul.export.python.scope import Scope
-from konrul.export.python.signature import OWN, RESERVED, Parameters, mentioned
+from konrul.export.python.signature import RESERVED, Parameters
 from konrul.export.python.statements import Writer, sizes_needed
 from konrul.export.wording import requirement
 
 
 def drop_in(program: Program, dialect: NumPy) -> tuple[str, list[str]]:
     """The parameter list and the body."""
-    function = _Function(flatten(plan(program)), dialect)
+    function = _Function(flatten(plan(program, dialect.narrowest)), dialect)
     lines = render(function.lines(), function.names)
     if not any("device=device" in line for line in lines):
         lines = [line for line in lines if not line.lstrip().startswith("device = ")]

@@ -11,10 +11,10 @@ from importlib.resources import files
 
 from konrul.einsum.program import Program
 from konrul.errors import Refusal
+from konrul.export.helpers import WORD, needed
 from konrul.export.python.dialects import NumPy, Torch
 from konrul.export.python.dropin import drop_in
-from konrul.export.python.printer import INDENT, wrap
-from konrul.export.wording import summary
+from konrul.export.wording import INDENT, summary, wrap
 
 _DIALECTS = {dialect.name: dialect for dialect in (NumPy(), Torch())}
 _IMPORTS = {
@@ -26,7 +26,6 @@ _IMPORTS = {
     "np": "\nimport numpy as np",
     "torch": "\nimport torch",
 }
-_WORD = re.compile(r"(?<![\w.\"'])[A-Za-z_]\w*")
 
 
 def module(programs: Sequence[Program], target: str) -> str:
@@ -36,15 +35,11 @@ def module(programs: Sequence[Program], target: str) -> str:
         if name in _IMPORTS or name in helpers or not name.isidentifier():
             raise Refusal(f"the {target} code cannot have a function called {name}")
     functions = [_function(program, dialect, names) for program in programs]
-    needed, waiting = set[str](), [body for _, body, _ in functions]
-    while waiting:
-        for word in set(_WORD.findall(waiting.pop())) - needed:
-            needed.add(word)
-            waiting += [helpers[word]] if word in helpers else []
-    parts = ["".join(function) for function in functions]
-    parts += [_unshadow(source, names) for name, source in helpers.items() if name in needed]
-    needed |= {dialect.module, *(["builtins"] if any("builtins." in p for p in parts) else [])}
-    imports = "\n".join(line for name, line in _IMPORTS.items() if name in needed).strip()
+    bodies = [body for _, body, _ in functions]
+    sources = [_unshadow(helpers[name], names) for name in needed(helpers, bodies)]
+    modules = needed(_IMPORTS, [dialect.module, *bodies, *sources])
+    imports = "\n".join(_IMPORTS[name] for name in modules).strip()
+    parts = [*("".join(function) for function in functions), *sources]
     return "\n\n\n".join([f'"""Lifted from C by KONRUL."""\n\n{imports}', *parts]) + "\n"
 
 
@@ -60,7 +55,7 @@ def _function(program: Program, dialect: NumPy, siblings: Sequence[str]) -> tupl
     doc = [f'"""{first}', *rest, '"""'] if rest else [f'"""{first}"""']
     head = [dialect.decorator, *wrap(f"def {spelling}({parameters}):"), *(INDENT + d for d in doc)]
     body = "".join(f"\n{part}" for line in lines for part in wrap(line))
-    return "\n".join(head), _unshadow(body, [*siblings, *_WORD.findall(parameters)]), after
+    return "\n".join(head), _unshadow(body, [*siblings, *WORD.findall(parameters)]), after
 
 
 def _unshadow(source: str, names: Sequence[str]) -> str:

@@ -7,9 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from konrul.export.names import Names
 from konrul.export.python.code import CHOICE, Code, Let, Line, Rank, Suite
-
-INDENT = "    "
-WIDTH = 100
+from konrul.export.wording import INDENT, WIDTH
 
 
 def render(lines: Sequence[Line], names: Names) -> list[str]:
@@ -133,25 +131,3 @@ class _Printer:
             at = sizes.index(max(sizes))
             parts[at] = self.name(arg, parts[at][1:-1] if arg.rank < node.needs[at] else parts[at])
         return source
-
-
-def wrap(line: str) -> list[str]:
-    """Break a long line after commas that are inside brackets, the outermost first."""
-    depths: dict[int, int] = {}
-    depth, quote = 0, ""
-    for at, char in enumerate(line if len(line) > WIDTH else ""):
-        if quote or char in "\"'":
-            quote = "" if char == quote else quote or char
-        elif char in "([)]":
-            depth += 1 if char in "([" else -1
-        elif depth and line[at : at + 2] == ", ":
-            depths[at + 1] = depth
-    margin, hanging = "", line[: len(line) - len(line.lstrip())] + 2 * INDENT
-    lines, start = [], 0
-    while (end := start + WIDTH - len(margin)) < len(line):
-        if not (cuts := [at for at in range((start + end) // 2, end) if at in depths]):
-            break
-        cut = max(cuts, key=lambda at: (-depths[at], at))
-        lines.append(margin + line[start:cut])
-        margin, start = hanging, cut + 1
-    return [*lines, margin + line[start:]]

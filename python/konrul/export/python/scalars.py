@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from konrul.einsum.expr import ZERO, Apply, Expr, Op, Poly
+from konrul.einsum.expr import Apply, Expr, Op, Poly
 from konrul.einsum.types import Type
 from konrul.export.plan.bounds import interval, never_wraps
 from konrul.export.python.code import Code, call, infix, prefix, text
@@ -63,15 +63,3 @@ def polynomial(poly: Poly, atom: Callable[[Expr], Code], cheap: bool = True) -> 
         else:
             total = infix("-" if factor < 0 else "+", total, term, cheap=cheap)
     return total or text(0)
-
-
-def sides(node: Apply) -> tuple[Poly, str, Poly]:
-    """A comparison of a polynomial with zero, as a person would write it."""
-    gap = Poly.of(node.args[1]) - Poly.of(node.args[0])
-    symbol = ">=" if node.op is Op.LE else node.op.value
-    if node.op is Op.LE and gap.constant == -1:
-        gap, symbol = gap + 1, ">"
-    plus = Poly.sum(term for term in gap.terms if term[1] > 0 and term[0])
-    if plus is ZERO:
-        return -gap + gap.constant, symbol.replace(">", "<"), Poly.of(gap.constant)
-    return plus, symbol, plus - gap

@@ -5,23 +5,15 @@ from __future__ import annotations
 import keyword
 from collections.abc import Iterable
 
-from konrul.einsum.expr import Array, Expr, Load, NotNull, Scalar, Storage, walk
-from konrul.einsum.program import Holds, Program
+from konrul.einsum.expr import Array, Expr, Load, NotNull, Scalar
+from konrul.einsum.program import Program
 from konrul.einsum.types import Type
 from konrul.export.names import Names
-from konrul.export.plan.traverse import nodes
+from konrul.export.plan.traverse import OWN, mentioned
 from konrul.export.python.code import Code, call, choice, infix, quoted, suffix, text
 from konrul.export.python.dialects import NumPy
 
 RESERVED = frozenset({*keyword.kwlist, "np", "torch", "jax", "jnp", "math", "builtins"})
-OWN = (Storage.TEMPORARY, Storage.TABLE)
-
-
-def mentioned(program: Program) -> list[Expr]:
-    holds = (p.condition for p in program.preconditions if isinstance(p, Holds))
-    aliases = (p.same_if for p in program.preconditions if not isinstance(p, Holds))
-    sizes = (size for temporary in program.temporaries for size in temporary.shape)
-    return list(dict.fromkeys([*nodes(program.body), *walk(*holds, *aliases, *sizes)]))
 
 
 def paths(exprs: Iterable[Expr]) -> list[str]:

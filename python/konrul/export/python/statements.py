@@ -30,6 +30,7 @@ from konrul.einsum.types import Type
 from konrul.export.plan.blocks import Rows, fuse, reads_elsewhere
 from konrul.export.plan.bounds import follows, is_nonnegative, nonempty
 from konrul.export.plan.collisions import distinct
+from konrul.export.plan.context import ever
 from konrul.export.plan.domains import Domain, boxed, is_box, normalise_expr
 from konrul.export.plan.products import as_product, reductions, used
 from konrul.export.plan.traverse import reads_memory, written
@@ -125,24 +126,22 @@ class Writer:
             untested = replace(
                 scope, conditions=tuple(replace(c, branched=False) for c in scope.conditions)
             )
-            ever = self.ever(part, scope)
-            early = self.memory.is_early(ever) and all(c.early for c in scope.conditions)
-            value = self.evaluate(ever if early else TRUE, untested)
+            once = self.in_some_round(part, scope)
+            early = self.memory.is_early(once) and all(c.early for c in scope.conditions)
+            value = self.evaluate(once if early else TRUE, untested)
             # What is known of memory that changes may not stay true, so it goes by a name alone.
             if not part.free.isdisjoint(self.outputs):
                 early &= not scope.loops
-                part = ever = Scalar(self.evaluate.names.fresh("tested"), Type.BOOL)
-            scope = scope.given(Condition(part, value, branched=True, early=early, ever=ever))
+                part = once = Scalar(self.evaluate.names.fresh("tested"), Type.BOOL)
+            scope = scope.given(Condition(part, value, branched=True, early=early, ever=once))
         return scope
 
-    def ever(self, condition: Expr, scope: Scope) -> Expr:
+    def in_some_round(self, condition: Expr, scope: Scope) -> Expr:
         """Whether a branch inside sequential loops is taken in some round."""
         if not used(scope.loops, condition):
             return condition
         earlier = [c.expr for c in scope.conditions if used(scope.loops, c.expr)]
-        taken = build.cast(build.all_of([*earlier, condition]), Type.U8)
-        rounds = normalise_expr(Reduce(Op.MAX, scope.loops, taken))
-        return build.apply(Op.NE, rounds, build.const(0, Type.U8))
+        return normalise_expr(ever((*scope.loops, *earlier, condition)))
 
     def branch(
         self, condition: Expr, scope: Scope, then: Side, otherwise: Side | None = None

@@ -36,6 +36,7 @@ from konrul.export.python.floats import fused
 from konrul.export.python.integers import division, without_unsigned
 from konrul.export.python.reductions import reduction
 from konrul.export.python.scope import Axes, Axis, Condition, Scope, Value, aligned, permuted
+from konrul.export.wording import comparison
 
 _UFUNCS = {
     Op.ADD: "add",
@@ -241,7 +242,7 @@ class Vectoriser:
         op, args, dialect = node.op, node.args, self.dialect
         kind, plain = args[0].type, self.is_plain(node, scope)
         if node.type is Type.BOOL and kind is Type.INT:
-            left, symbol, right = scalars.sides(node)
+            left, symbol, right = comparison(node)
             values = [self(left, scope), self(right, scope)]
             axes = scope.union(*values)
             return Value(infix(symbol, *self.align(values, axes), cheap=not axes), axes)

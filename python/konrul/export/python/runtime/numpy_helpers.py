@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from common_helpers import _in_bounds, _require, _span
 
+_BLOCK = 1 << 16  # elements that are worked on at a time
+
 
 def _flat(name, array, dtype, output=False):
     """The elements that a C pointer reaches."""
@@ -108,7 +110,7 @@ def _undo(*outputs):
 
 def _in_blocks(block, rows, width=1):
     """Call block on slices of the rows that fit in the cache, on every core if there are many."""
-    step = max(1, (1 << 16) // max(width, 1))
+    step = max(1, _BLOCK // max(width, 1))
     if rows <= step:
         return block(slice(0, rows))
     parts = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]

@@ -6,6 +6,8 @@ import math
 import torch
 from common_helpers import _in_bounds, _require, _span
 
+_BLOCK = 1 << 18  # elements that are worked on at a time
+
 
 def _device(*arrays):
     return next((array.device for array in arrays if torch.is_tensor(array)), None)
@@ -163,17 +165,17 @@ def _undo(*outputs):
 def _in_blocks(block, rows, width=1, device=None):
     """Call block on slices of the rows that fit in the CPU's cache."""
     on_cpu = device is None or device.type == "cpu"
-    step = max(1, (1 << (18 if on_cpu else 28)) // max(width, 1))
+    step = max(1, (_BLOCK if on_cpu else 1 << 28) // max(width, 1))
     for start in range(0, rows, step):
         block(slice(start, min(start + step, rows)))
 
 
 def _dot(a, b, dims):
     """The sum of a * b along dims, in slices that fit in the cache. b broadcasts against a."""
-    if a.numel() <= 1 << 18 or not a.is_cpu:
+    if a.numel() <= _BLOCK or not a.is_cpu:
         return (a * b).sum(dims, dtype=a.dtype)
     axis = max(range(a.ndim), key=lambda axis: (a.shape[axis] > 1, a.stride(axis)))
-    step = max(1, (1 << 18) * a.shape[axis] // a.numel())
+    step = max(1, _BLOCK * a.shape[axis] // a.numel())
     pairs = zip(a.split(step, axis), b.expand_as(a).split(step, axis), strict=True)
     parts = ((x * y).sum(dims, keepdim=True, dtype=a.dtype) for x, y in pairs)
     return (sum(parts) if axis in dims else torch.cat(list(parts), axis)).squeeze(dims)

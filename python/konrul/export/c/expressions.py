@@ -1,0 +1,296 @@
+"""Expressions as C. What is shared gets a name, and what a loop does not change moves out of it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import reduce
+
+from konrul.einsum import build
+from konrul.einsum.expr import (
+    COMPARISONS,
+    Apply,
+    Array,
+    Call,
+    Const,
+    Expr,
+    Index,
+    Load,
+    NotNull,
+    Op,
+    Poly,
+    Range,
+    Reduce,
+    Scalar,
+    walk,
+)
+from konrul.einsum.types import Type
+from konrul.export.c.blocks import Block
+from konrul.export.c.syntax import TYPES, Text, call, cast, infix, literal, prefix, ternary
+from konrul.export.names import Names
+from konrul.export.plan.bounds import interval, never_wraps
+from konrul.export.plan.context import is_total
+from konrul.export.plan.domains import is_box
+from konrul.export.plan.products import in_memory_order
+from konrul.export.wording import comparison
+
+UNROLLED = 8  # a loop that is known to be no longer than this is left for the compiler to unroll
+_VECTOR_MATH = {("exp", Type.F32), ("exp", Type.F64), ("tanh", Type.F32)}
+_RING = (Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.SHL)
+
+
+class Printer:
+    def __init__(self, names: Names, spellings: Mapping[object, str], vector_math: bool) -> None:
+        self.names, self.spellings, self.vector_math = names, spellings, vector_math
+        self.positive: Collection[Poly] = ()  # extents that are known to be above zero
+        self.shared: set[Expr] = set()
+        self.wide = False  # whether polynomials may outgrow 64 bits
+        self.counters: dict[Index, str] = {}
+
+    def share(self, *roots: Expr) -> None:
+        uses = Counter([*roots, *(child for node in walk(*roots) for child in node.children)])
+        self.shared = {node for node, count in uses.items() if count > 1}
+
+    def counter(self, index: Index) -> str:
+        if index not in self.counters:
+            self.counters[index] = self.names.fresh(index.name)
+        return self.counters[index]
+
+    def array(self, array: Array) -> str:
+        return self.spellings.get(array, array.name)
+
+    def __call__(self, expr: Expr, block: Block) -> Text:
+        if known := block.find(expr):
+            return known
+        if isinstance(expr, Const | Scalar | NotNull | Index | Poly):
+            return self.compute(expr, block)
+        home = block.home(expr)
+        text = self.compute(expr, home)
+        if (home is not block or expr in self.shared) and not text.source.isidentifier():
+            name = self.names.fresh(f"{expr.array.name}_value" if isinstance(expr, Load) else "t")
+            home.lines.append(f"const {self.type(expr)} {name} = {text};")
+            text = Text(name)
+        if text.source.isidentifier():
+            home.values[expr] = text
+        return text
+
+    def type(self, expr: Expr) -> str:
+        return "__int128" if self.wide and expr.type is Type.INT else TYPES[expr.type]
+
+    def element(self, load: Load, block: Block) -> Text:
+        return Text(
+            self.array(load.array) + "".join(f"[{self(s, block)}]" for s in load.subscripts)
+        )
+
+    def compute(self, expr: Expr, block: Block) -> Text:
+        match expr:
+            case Const(value, kind):
+                return literal(value, kind)
+            case Index():
+                return Text(self.counter(expr))
+            case NotNull():
+                return Text(self.spellings[expr])
+            case Scalar(_, kind):  # integers are passed as `long long`, which subscripts need
+                name = Text(self.spellings[expr])
+                return cast(kind, name) if kind.is_integer and kind is not Type.I64 else name
+            case Poly():
+                return self.polynomial(expr, block)
+            case Load():
+                return self.element(expr, block)
+            case Reduce():
+                return self.reduction(expr, block)
+            case Call(function, args, kind):
+                own = self.vector_math and (function, kind) in _VECTOR_MATH
+                name = Text(
+                    f"{'konrul_' if own else '__builtin_'}{function}{'f' * (kind is Type.F32)}"
+                )
+                return call(name.source, *(self(arg, block) for arg in args))
+            case Apply(Op.SELECT, (condition, then, otherwise)):
+                return self.select(expr, condition, then, otherwise, block)
+            case Apply(Op.AND | Op.OR as op, (left, right), Type.BOOL):
+                decided = build.const(op is Op.OR, Type.BOOL)
+                return self.select(
+                    expr, left, *((right, decided) if op is Op.AND else (decided, right)), block
+                )
+        assert isinstance(expr, Apply)
+        return self.apply(expr, block)
+
+    def polynomial(self, poly: Poly, block: Block) -> Text:
+        def atom(node: Expr) -> Text:
+            if isinstance(node, Scalar):
+                return Text(self.spellings[node])
+            text = self(node, block)
+            return text if node.type in (Type.INT, Type.I64) else cast(Type.INT, text)
+
+        total = None
+        for atoms, factor in sorted(poly.terms, key=lambda term: term[1] < 0):
+            parts = [literal(abs(factor), Type.INT)] * (abs(factor) != 1 or not atoms)
+            parts += map(atom, atoms)
+            if self.wide and atoms:
+                parts[0] = prefix("(__int128)", parts[0])
+            term = reduce(lambda a, b: infix("*", a, b), parts)
+            if total is None:
+                total = prefix("-", term) if factor < 0 else term
+            else:
+                total = infix("-" if factor < 0 else "+", total, term)
+        return total or Text("0")
+
+    def select(
+        self, node: Apply, condition: Expr, then: Expr, otherwise: Expr, block: Block
+    ) -> Text:
+        test, sides = self(condition, block), [Block(block), Block(block)]
+        yes, no = self(then, sides[0]), self(otherwise, sides[1])
+        if not any(side.lines for side in sides):
+            if node.op is Op.SELECT:
+                return ternary(test, yes, no)
+            return infix("&&", test, yes) if node.op is Op.AND else infix("||", test, no)
+        name = self.names.fresh("chosen")
+        block.lines.append(f"{self.type(node)} {name};")
+        for header, side, value in zip((f"if ({test})", "else"), sides, (yes, no), strict=True):
+            side.lines.append(f"{name} = {value};")
+            block.add(header, side)
+        return Text(name)
+
+    def apply(self, node: Apply, block: Block) -> Text:
+        op, kind, source = node.op, node.type, node.args[0].type
+        if op in COMPARISONS and source is Type.INT:
+            left, symbol, right = comparison(node)
+            return infix(symbol, self(left, block), self(right, block))
+        if op in _RING and kind.is_integer and (op is Op.SHL or not never_wraps(node)):
+            return cast(kind, self.wrapping(node, block))
+        if op is Op.DIV and kind.is_integer and kind.bits <= 32 and node.args[1].indices:
+            # No vector unit divides integers, and a double's quotient has the right whole part.
+            low, high = interval(node.args[0])
+            real = Type.F32 if max(-low, high) < 1 << 24 else Type.F64
+            return cast(kind, infix("/", *(cast(real, self(arg, block)) for arg in node.args)))
+        if op in (Op.MIN, Op.MAX) and not kind.is_float:
+            self.shared |= set(node.args) if kind is not Type.INT else set()
+        args = [self(arg, block) for arg in node.args]
+        match op:
+            case Op.CAST:
+                return cast(kind, args[0])
+            case Op.NOT | Op.NEG:
+                return prefix("!" if op is Op.NOT else "-", args[0])
+            case Op.MIN | Op.MAX if kind.is_float:
+                return call(f"konrul_f{op.value}{'f' * (kind is Type.F32)}", *args)
+            case Op.MIN | Op.MAX if kind is Type.INT and not self.wide:
+                return call(f"konrul_{op.value}", *args)
+            case Op.MIN | Op.MAX:
+                return ternary(infix("<" if op is Op.MIN else ">", *args), *args)
+            case Op.FLOORDIV:
+                return call("konrul_floor_div_wide" if self.wide else "konrul_floor_div", *args)
+        text = infix(op.value, *args)
+        return cast(kind, text) if kind.is_integer and kind.bits < 32 else text
+
+    def wrapping(self, node: Expr, block: Block) -> Text:
+        """The value as an unsigned integer, for which wrapping around is defined."""
+        unsigned = Type.U64 if node.type.bits == 64 else Type.U32
+        if isinstance(node, Const):
+            return literal(node.value, unsigned)
+        if isinstance(node, Apply) and node.op in _RING:
+            args = [
+                cast(unsigned, self(arg, block))
+                if (arg in self.shared or block.home(arg) is not block) and arg.children
+                else self.wrapping(arg, block)
+                for arg in node.args
+            ]
+            if node.op is Op.SHL:
+                args[1] = self(node.args[1], block)
+            return prefix("-", *args) if node.op is Op.NEG else infix(node.op.value, *args)
+        return self(node, block) if node.type is unsigned else cast(unsigned, self(node, block))
+
+    @contextmanager
+    def loop(
+        self,
+        r: Range,
+        block: Block,
+        pragma: str = "",
+        writes: Collection[Array] = (),
+        simd: str = "",
+    ) -> Iterator[Block]:
+        """`simd` is the pragma to use instead if this turns out to be an innermost loop."""
+        start, stop = self(r.start, block), self(r.stop, block)
+        name = self.counter(r.index)
+        if r.stop.children and not stop.source.isidentifier():
+            limit = self.names.fresh(f"{name}_end")
+            block.lines.append(f"const long long {limit} = {stop};")
+            stop = Text(limit)
+        block.forget(writes)
+        sure = r.extent in self.positive or (r.extent.value or 0) > 0
+        inner = Block(block, [r.index], writes, sure)
+        yield inner
+        if (r.extent.value or UNROLLED + 1) > UNROLLED:
+            pragma = simd if simd and not inner.has_loop else pragma
+            inner.has_loop = True
+        elif simd:
+            pragma = ""
+        block.lines += [f"#pragma omp {pragma}"] * bool(pragma)
+        block.add(f"for (long long {name} = {start}; {name} < {stop}; {name}++)", inner)
+
+    def reduction(self, node: Reduce, block: Block) -> Text:
+        total = Accumulator(node)
+        name = self.names.fresh({Op.ADD: "sum", Op.MUL: "product"}.get(node.op, "best"))
+        block.lines.append(f"{total.type} {name} = {total.unit};")
+        with self.loops(
+            reduction_order(node), block, f"simd reduction({total.symbol}:{name})"
+        ) as inner:
+            self.accumulate(total, name, inner)
+        return total.result(Text(name))
+
+    @contextmanager
+    def loops(
+        self, ranges: Sequence[Range], block: Block, simd: str = "", writes: Collection[Array] = ()
+    ) -> Iterator[Block]:
+        if not ranges:
+            yield block
+            return
+        with (
+            self.loop(ranges[0], block, writes=writes, simd=simd) as outer,
+            self.loops(ranges[1:], outer, simd, writes) as inner,
+        ):
+            yield inner
+
+    def accumulate(self, total: Accumulator, place: str, block: Block) -> None:
+        body = total.node.body
+        if total.symbol in ("+", "*"):
+            term = self.wrapping(body, block) if body.type.is_integer else self(body, block)
+            block.lines.append(f"{place} {total.symbol}= {term};")
+            return
+        name = self.names.fresh("term")
+        block.lines.append(f"const {total.type} {name} = {total.ranked(self(body, block))};")
+        better = "<" if total.symbol == "min" else ">"
+        block.lines.append(f"{place} = {name} {better} {place} ? {name} : {place};")
+
+
+def reduction_order(node: Reduce) -> Sequence[Range]:
+    free = is_box(node.ranges) and all(is_total(r.start, r.stop) for r in node.ranges)
+    return in_memory_order(node.ranges, node.body) if free else node.ranges
+
+
+class Accumulator:
+    """The running value of a reduction. Floats are compared by an integer rank that puts NaN last."""
+
+    def __init__(self, node: Reduce) -> None:
+        self.node, kind = node, node.type
+        extreme = node.op in (Op.MIN, Op.MAX)
+        self.by_rank = extreme and kind.is_float
+        self.symbol = "max" if self.by_rank else node.op.value
+        if self.by_rank:
+            kind = Type.I32 if kind is Type.F32 else Type.I64
+        elif kind.is_integer and not extreme:
+            kind = Type.U64 if kind.bits == 64 else Type.U32
+        unit = build.number(build.identity(Op.MAX if self.by_rank else node.op, kind))
+        self.type, self.unit = TYPES[kind], literal(unit or 0, kind)
+        self.converts, self.single = kind is not node.type, "f" * (node.type is Type.F32)
+
+    def ranked(self, term: Text) -> Text:
+        return call(f"konrul_rank{self.single}", self.signed(term)) if self.by_rank else term
+
+    def result(self, total: Text) -> Text:
+        if self.by_rank:
+            return self.signed(call(f"konrul_unrank{self.single}", total))
+        return cast(self.node.type, total) if self.converts else total
+
+    def signed(self, value: Text) -> Text:
+        return prefix("-", value) if self.node.op is Op.MIN else value

@@ -1,0 +1,249 @@
+"""Statements as parallel, vectorised loops and calls of BLAS."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from math import prod
+
+from konrul.einsum import build
+from konrul.einsum.expr import ONE, TRUE, Index, Load, Op, Poly, Range, Reduce, walk
+from konrul.einsum.program import Assign, Return, expressions
+from konrul.einsum.types import Type
+from konrul.export.c.blocks import Block
+from konrul.export.c.expressions import UNROLLED, Accumulator, Printer, reduction_order
+from konrul.export.c.gemm import Gemm
+from konrul.export.c.lower import Branch, Repeat, Step, always
+from konrul.export.c.syntax import Text, call, infix, prefix
+from konrul.export.plan.blocks import Rows, fuse
+from konrul.export.plan.bounds import extreme
+from konrul.export.plan.context import evaluated, is_total, ranges_in
+from konrul.export.plan.domains import is_box
+from konrul.export.plan.products import used
+from konrul.export.plan.traverse import written
+from konrul.export.plan.views import TYPICAL_SIZE, pitch, volume
+
+STRIP = 2048  # the most running totals that a loop keeps side by side
+TILE = 64  # the side of the squares in which a transposition goes
+
+
+class Loops:
+    def __init__(self, printer: Printer) -> None:
+        self.print = printer
+
+    def block(self, steps: Sequence[Step], block: Block) -> None:
+        for simple, run in itertools.groupby(steps, lambda step: isinstance(step, Assign)):
+            parts: Sequence[Step | Rows] = list(run)
+            if simple:
+                writes = [part for part in parts if isinstance(part, Assign)]
+                fused = fuse(writes, [write for write in writes if _cuts_first_range(write)])
+                parts = [part for part in fused if isinstance(part, Assign | Rows)]
+            for part in parts:
+                self.step(part, block)
+
+    def step(self, step: Step | Rows, block: Block) -> None:
+        printer = self.print
+        match step:
+            case Return(value):
+                printer.share(value)
+                block.lines.append(f"*result = {printer(value, block)};")
+            case Branch(condition, then, otherwise):
+                printer.share(condition)
+                with block.nested(f"if ({printer(condition, block)})") as inner:
+                    self.block(then, inner)
+                if otherwise:
+                    with block.nested("else") as inner:
+                        self.block(otherwise, inner)
+            case Repeat(r, body, writes):
+                with printer.loop(r, block, writes=writes) as inner:
+                    inner.always_runs = False
+                    self.block(body, inner)
+            case Gemm():
+                self.gemm(step, block)
+            case Rows((write,)) | (Assign() as write):
+                printer.share(*expressions(write))
+                self.nest(write, block, self.parallel([write], block))
+            case Rows(writes):
+                printer.share(*(expr for write in writes for expr in expressions(write)))
+                threads = self.parallel(writes, block)
+                with printer.loop(
+                    step.range, block, threads, written(writes), _with_simd(threads)
+                ) as inner:
+                    for write in writes:
+                        self.nest(replace(write, ranges=write.ranges[1:]), inner, "")
+
+    def parallel(self, writes: Sequence[Assign], block: Block) -> str:
+        """The pragma that shares out the first range. No result depends on how it is shared."""
+        if not writes[0].ranges:
+            return ""
+        first = writes[0].ranges[0]
+        spaces = [ranges_in(s) for write in writes for _, s in evaluated(write, ())]
+        uneven = any(first.index in r.extent.free for space in spaces for r in space)
+        schedule = "static, 1" if uneven and first.extent.value is None else "static"
+        size = work(max(spaces, key=volume), self.print, block)
+        return f"parallel for schedule({schedule}) if (parallel: konrul_threaded({size}, grain))"
+
+    def nest(self, write: Assign, block: Block, threads: str) -> None:
+        printer, ranges, writes = self.print, write.ranges, [write.target.array]
+        if totals := _side_by_side(write):
+            return self.strips(write, totals, block, threads)
+        if len(ranges) >= 2 and _transposes(write):
+            *outer, down, across = ranges
+            with (
+                self.outer(outer, block, threads, write) as block,
+                self.cut(down, Poly.of(TILE), block, "" if outer else threads, write) as (
+                    block,
+                    down,
+                ),
+                self.cut(across, Poly.of(TILE), block, "", write) as (block, across),
+                printer.loops([down, across], block, "simd", writes) as inner,
+            ):
+                return self.store(write, inner)
+        if not ranges:
+            return self.store(write, block)
+        simd = _with_simd(threads) if threads else "simd"
+        with (
+            printer.loop(ranges[0], block, threads, writes, simd) as outer,
+            printer.loops(ranges[1:], outer, "simd", writes) as inner,
+        ):
+            return self.store(write, inner)
+
+    @contextmanager
+    def outer(
+        self, ranges: Sequence[Range], block: Block, threads: str, write: Assign
+    ) -> Iterator[Block]:
+        writes = [write.target.array]
+        if not ranges:
+            yield block
+            return
+        with (
+            self.print.loop(ranges[0], block, threads, writes) as first,
+            self.print.loops(ranges[1:], first, writes=writes) as inner,
+        ):
+            yield inner
+
+    @contextmanager
+    def cut(
+        self, r: Range, length: Poly, block: Block, threads: str, write: Assign
+    ) -> Iterator[tuple[Block, Range]]:
+        """A loop over pieces of a range, and the piece."""
+        piece = Index(f"{r.index.name}_piece")
+        count = build.floordiv(r.extent + length - 1, length)
+        with self.print.loop(
+            Range(piece, Poly.of(0), count), block, threads, [write.target.array]
+        ) as inner:
+            start, stop = Index(f"{r.index.name}_first"), Index(f"{r.index.name}_stop")
+            first = r.start + Poly.of(piece) * length
+            for name, value in ((start, first), (stop, build.minimum(first + length, r.stop))):
+                inner.lines.append(
+                    f"const long long {self.print.counter(name)} = {self.print(value, inner)};"
+                )
+            inner.indices = [piece, start, stop]
+            part = Range(r.index, Poly.of(start), Poly.of(stop))
+            self.print.positive = {*self.print.positive, part.extent}
+            yield inner, part
+
+    def strips(self, write: Assign, totals: Sequence[Reduce], block: Block, threads: str) -> None:
+        """Keep a strip of running totals, so that the innermost loop runs along memory."""
+        printer, (*outer, last) = self.print, write.ranges
+        length = Poly.of(STRIP)
+        if threads and not outer:
+            width = Index(printer.names.fresh("width"))
+            size = call("konrul_strip", printer(last.extent, block), str(STRIP))
+            block.lines.append(f"const long long {printer.counter(width)} = {size};")
+            length = Poly.of(width)
+        with (
+            self.outer(outer, block, threads, write) as block,
+            self.cut(last, length, block, "" if outer else threads, write) as (block, strip),
+        ):
+            at, results = printer(Poly.of(strip.index) - strip.start, block), {}
+            for node in totals:
+                total, name = Accumulator(node), printer.names.fresh("totals")
+                block.lines.append(f"{total.type} {name}[{STRIP}];")
+                with printer.loop(strip, block) as inner:
+                    inner.lines.append(f"{name}[{at}] = {total.unit};")
+                with (
+                    printer.loops([*reduction_order(node)], block) as terms,
+                    printer.loop(strip, terms, simd="simd") as inner,
+                ):
+                    printer.accumulate(total, f"{name}[{at}]", inner)
+                results[node] = total.result(Text(f"{name}[{at}]"))
+            with printer.loop(strip, block, writes=[write.target.array], simd="simd") as inner:
+                inner.values.update(results)
+                self.store(write, inner)
+
+    def store(self, write: Assign, block: Block) -> None:
+        printer = self.print
+        if write.guard is not TRUE:
+            with block.nested(f"if ({printer(write.guard, block)})") as inner:
+                return self.store(replace(write, guard=TRUE), inner)
+        value = printer(write.value, block)
+        block.lines.append(f"{printer.element(write.target, block)} = {value};")
+        return block.forget([write.target.array])
+
+    def gemm(self, gemm: Gemm, block: Block) -> None:
+        printer, product = self.print, gemm.product
+        printer.share()
+        with printer.loops(product.batch, block, writes=[gemm.c.first.array]) as inner:
+            groups = product.rows, product.columns, product.inner
+            sizes = [prod((_length(r, printer) for r in group), start=ONE) for group in groups]
+            args = [printer(size, inner) for size in sizes]
+            for matrices in (gemm.a, gemm.b, gemm.c):
+                args.append(prefix("&", printer.element(matrices.first, inner)))
+                args += [printer(matrices.down, inner), printer(matrices.across, inner)]
+            function = "konrul_sgemm" if product.left.type is Type.F32 else "konrul_dgemm"
+            inner.lines.append(f"{call(function, *args, str(int(gemm.add)))};")
+        block.forget([gemm.c.first.array])
+
+
+def _length(r: Range, printer: Printer) -> Poly:
+    return r.extent if r.extent in printer.positive else build.maximum(r.extent)
+
+
+def work(space: Sequence[Range], printer: Printer, block: Block) -> Text:
+    """An estimate of the number of points, which is safe to evaluate anywhere."""
+    size = Text("1.0")
+    for at, r in enumerate(space):
+        length = extreme(Op.MAX, r.extent, space[:at])
+        known = length and (is_total(length) or length in printer.positive)
+        size = infix(
+            "*", size, printer(length if length and known else Poly.of(TYPICAL_SIZE), block)
+        )
+    return size
+
+
+def _with_simd(threads: str) -> str:
+    return threads.replace("parallel for", "parallel for simd", 1)
+
+
+def _side_by_side(write: Assign) -> list[Reduce]:
+    """The reductions whose terms lie closer together along the output than along their ranges."""
+    if not write.ranges or write.guard is not TRUE:
+        return []
+    last, found = write.ranges[-1], []
+    for node in always(write.value):
+        if isinstance(node, Reduce) and not any(last.index in r.free for r in node.ranges):
+            loads = [n for n in walk(node.body) if isinstance(n, Load) and last.index in n.free]
+            loads = [load for load in loads if used(node.ranges, load)]
+            short = all((r.extent.value or UNROLLED + 1) <= UNROLLED for r in node.ranges)
+            if loads and not short and all(_runs_along(load, last, node.ranges) for load in loads):
+                found.append(node)
+    return found if (last.extent.value or UNROLLED + 1) > UNROLLED else []
+
+
+def _runs_along(load: Load, r: Range, others: Sequence[Range]) -> bool:
+    return all(pitch(load, r.index) <= pitch(load, other.index) for other in used(others, load))
+
+
+def _transposes(write: Assign) -> bool:
+    down, across = write.ranges[-2:]
+    loads = [node for node in always(write.value) if isinstance(node, Load)]
+    crossed = any(0 < pitch(load, down.index) < pitch(load, across.index) for load in loads)
+    return crossed and is_box([down, across]) and volume([down, across]) > TILE * TILE
+
+
+def _cuts_first_range(write: Assign) -> bool:
+    depth = len(write.ranges)
+    return (depth == 1 and bool(_side_by_side(write))) or (depth == 2 and _transposes(write))
