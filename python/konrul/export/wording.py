@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from konrul.einsum.expr import ZERO, Apply, Array, NotNull, Op, Poly, Scalar
-from konrul.einsum.program import Holds, Program
+from konrul.einsum.expr import ZERO, Apply, Op, Poly
+from konrul.einsum.program import Program
+from konrul.einsum.text import show
 from konrul.einsum.types import Number, Type
 
 INDENT = "    "
@@ -11,12 +12,8 @@ WIDTH = 100
 
 
 def summary(program: Program) -> list[str]:
-    return [program.signature.name]
-
-
-def requirement(holds: Holds) -> str:
-    named = (n for n in holds.condition.free if isinstance(n, Array | Scalar | NotNull))
-    return "on " + ", ".join(sorted(n.name for n in named))
+    """The program's einsum, safe to put in a docstring."""
+    return [line.replace("\\", "\\\\").replace('"', "'") for line in show(program)]
 
 
 def shortest(value: Number, kind: Type) -> Number:

@@ -64,7 +64,7 @@ def rewrite(source: bytes, sites: Sequence[Site], options: Options) -> bytes:
 
 def _fast_path(site: Site, name: str, options: Options) -> tuple[list[str], str]:
     """The definition, and the statement that calls it."""
-    program, args, through, stored = site.program, [], [], []
+    program, args, through, stored = site.program, list[str](), list[str](), list[str]()
     for node in inputs(program):
         access = site.access(node.name)
         through += access.through

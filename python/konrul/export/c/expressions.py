@@ -269,7 +269,7 @@ def reduction_order(node: Reduce) -> Sequence[Range]:
 
 
 class Accumulator:
-    """The running value of a reduction. Floats are compared by an integer rank that puts NaN last."""
+    """A reduction's running value. Floats are compared by an integer rank, with NaN last."""
 
     def __init__(self, node: Reduce) -> None:
         self.node, kind = node, node.type

@@ -9,7 +9,7 @@ from dataclasses import replace
 from math import prod
 
 from konrul.einsum import build
-from konrul.einsum.expr import ONE, TRUE, Index, Load, Op, Poly, Range, Reduce, walk
+from konrul.einsum.expr import ONE, TRUE, Expr, Index, Load, Op, Poly, Range, Reduce, walk
 from konrul.einsum.program import Assign, Return, expressions
 from konrul.einsum.types import Type
 from konrul.export.c.blocks import Block
@@ -105,8 +105,8 @@ class Loops:
             return self.store(write, block)
         simd = _with_simd(threads) if threads else "simd"
         with (
-            printer.loop(ranges[0], block, threads, writes, simd) as outer,
-            printer.loops(ranges[1:], outer, "simd", writes) as inner,
+            printer.loop(ranges[0], block, threads, writes, simd) as first,
+            printer.loops(ranges[1:], first, "simd", writes) as inner,
         ):
             return self.store(write, inner)
 
@@ -158,7 +158,7 @@ class Loops:
             self.outer(outer, block, threads, write) as block,
             self.cut(last, length, block, "" if outer else threads, write) as (block, strip),
         ):
-            at, results = printer(Poly.of(strip.index) - strip.start, block), {}
+            at, results = printer(Poly.of(strip.index) - strip.start, block), dict[Expr, Text]()
             for node in totals:
                 total, name = Accumulator(node), printer.names.fresh("totals")
                 block.lines.append(f"{total.type} {name}[{STRIP}];")

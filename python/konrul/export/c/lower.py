@@ -75,6 +75,7 @@ class Lowering:
         self.names, self.blas = names, blas
         self.positive = positive  # extents that the guards have shown to be above zero
         self.sizes: dict[Array, Expr] = {}  # of the new temporaries
+        self.calls_blas = False
         self.outer: Steps = ()
         self.out: list[Step] = []
         self.known: dict[tuple[object, ...], tuple[Expr, list[Index], frozenset[object]]] = {}
@@ -268,6 +269,7 @@ class Lowering:
         c = matrices(target, *shape)
         assert c is not None
         self.out.append(Gemm(product, a, b, c, add))
+        self.calls_blas = True
         return target
 
     def operand(
@@ -310,7 +312,7 @@ class Lowering:
 
 def always(expr: Expr) -> list[Expr]:
     """The subexpressions that are evaluated whenever the expression is, outermost first."""
-    found, stack = {}, [expr]
+    found, stack = dict[Expr, None](), [expr]
     while stack:
         if (node := stack.pop()) not in found:
             found[node] = None

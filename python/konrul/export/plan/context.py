@@ -90,7 +90,10 @@ def bound(op: Op, value: Poly, steps: Steps, exact: bool = False) -> Expr:
     """The least (MIN) or greatest (MAX) value at any point, or if not `exact` one beyond that."""
     if not exact and (loose := extreme(op, value, ranges_in(steps))) and is_total(loose):
         return loose
-    unit, condition = build.identity(op, Type.INT), TRUE
+    if not exact and is_total(value, *(r.extent for r in ranges_in(steps))):
+        steps = ranges_in(steps)  # conditions only ever leave points out
+    unit = build.identity(op, Type.INT)
+    condition: Expr = TRUE
     for step in reversed(steps):
         if not isinstance(step, Range):
             condition = build.all_of([step, condition])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from konrul.einsum.expr import ZERO, Expr, Index, Load, Poly, Range, Storage
+from konrul.einsum.expr import ZERO, Expr, Index, Load, Poly, Range
 
 TYPICAL_SIZE = 100  # stands for every size that is known only at run time
 
@@ -34,7 +34,7 @@ def view_of(subscript: Poly, indices: Sequence[Index]) -> View:
 
 def strided(expr: Expr, indices: Sequence[Index]) -> View | None:
     """The view that an expression is, if it is a load from one block of memory with no gather."""
-    if not isinstance(expr, Load) or expr.array.storage is Storage.ROWS:
+    if not isinstance(expr, Load) or len(expr.subscripts) != 1:
         return None
     view = view_of(expr.subscripts[0], indices)
     return view if view.offset.indices.isdisjoint(indices) else None

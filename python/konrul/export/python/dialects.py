@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from konrul.einsum import libm
 from konrul.einsum.expr import Op
 from konrul.einsum.types import Number, Type
-from konrul.export.python.code import Code, call, group, numbers, suffix, text
+from konrul.export.python.code import Code, call, group, infix, numbers, suffix, text
 from konrul.export.wording import shortest
 
 DEVICE = text("device")
@@ -77,6 +77,9 @@ class NumPy:
             return suffix(array, ".any({})" if op in (Op.ADD, Op.MAX) else ".all({})", axis)
         return call(f"_{REDUCTIONS[op]}", array, axis)
 
+    def divide(self, left: Code, right: Code) -> Code:
+        return infix("/", left, right, into=self.spell("divide"))
+
     def finite(self, array: Code) -> Code:
         return suffix(call(self.spell("isfinite"), array), ".all()")
 
@@ -120,6 +123,30 @@ class Torch(NumPy):
 
     def table(self, values: Code, kind: Type) -> Code:
         return call("torch.tensor", values, dtype=self.stored(kind), device=DEVICE)
+
+
+class TracedTorch(Torch):
+    """For pure functions, which leave the blocking of products to the compiler."""
+
+    has_fast_gemv = True
+
+
+class Jax(NumPy):
+    name = "jax"
+    module = "jnp"
+    copy = ""
+
+    def divide(self, left: Code, right: Code) -> Code:
+        return call("_over", left, right)
+
+    def literal(self, value: Number, kind: Type) -> Code:
+        number = super().literal(value, kind)
+        if kind is Type.U64 and value > Type.I64.highest:
+            return self.scalar(number, kind)
+        # XLA would regroup constants.
+        if kind.is_float:
+            return call("_opaque", number, self.stored(kind))
+        return number
 
 
 REDUCTIONS = {Op.ADD: "sum", Op.MUL: "product", Op.MIN: "least", Op.MAX: "greatest"}

@@ -8,6 +8,7 @@ from math import prod
 from konrul.einsum import build
 from konrul.einsum.expr import FALSE, ONE, TRUE, Expr, Load, Op, Storage
 from konrul.einsum.program import Disjoint, Holds, If, Program, Statement, Write
+from konrul.einsum.text import show_precondition
 from konrul.export.names import Names
 from konrul.export.plan import flatten, plan
 from konrul.export.plan.aliases import needs_copy
@@ -21,16 +22,12 @@ from konrul.export.python.printer import render
 from konrul.export.python.scope import Scope
 from konrul.export.python.signature import RESERVED, Parameters
 from konrul.export.python.statements import Writer, sizes_needed
-from konrul.export.wording import requirement
 
 
 def drop_in(program: Program, dialect: NumPy) -> tuple[str, list[str]]:
     """The parameter list and the body."""
     function = _Function(flatten(plan(program, dialect.narrowest)), dialect)
-    lines = render(function.lines(), function.names)
-    if not any("device=device" in line for line in lines):
-        lines = [line for line in lines if not line.lstrip().startswith("device = ")]
-    return function.parameters.header(), lines
+    return function.parameters.header(), render(function.lines(), function.names)
 
 
 class _Function:
@@ -54,7 +51,9 @@ class _Function:
     def lines(self) -> list[Line]:
         lines = self.arguments()
         for holds in (p for p in self.program.preconditions if isinstance(p, Holds)):
-            check = call("_require", self.test(holds.condition), text(ascii(requirement(holds))))
+            check = call(
+                "_require", self.test(holds.condition), text(ascii(show_precondition(holds)))
+            )
             lines += [self.entry(), check]
         for pair in self.copied:
             other, output = (self.memory.buffers[array] for array in (pair.other, pair.output))

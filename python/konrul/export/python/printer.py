@@ -20,7 +20,9 @@ def render(lines: Sequence[Line], names: Names) -> list[str]:
             stack += node.args
     printer = _Printer(names, uses, {}, 1)
     printer.block(lines)
-    return printer.out
+    if any("device=device" in line for line in printer.out):
+        return printer.out
+    return [line for line in printer.out if not line.startswith(f"{INDENT}device = ")]
 
 
 def _roots(lines: Sequence[Line]) -> Iterator[Code]:
@@ -91,7 +93,8 @@ class _Printer:
             return self.operand(node.args[0], need)
         source = self.named.get(node) or self.source(node)
         if node in self.named or (self.uses[node] > 1 and (len(source) > 40 or not node.cheap)):
-            return self.name(node, source) if not node.template.startswith("(") else source
+            is_syntax = node.template.startswith("(") or (node.cheap and ":" in node.template[:4])
+            return source if is_syntax else self.name(node, source)
         return f"({source})" if node.rank < need else source
 
     def source(self, node: Code) -> str:

@@ -284,6 +284,8 @@ class Vectoriser:
         if extreme:
             name = f"f{op.value}" if kind.is_float else f"{op.value}imum"
             return Value(dialect.function(name, *codes), axes)
+        if kind.is_float:
+            return Value(dialect.divide(*codes), axes)
         if checked:
             return Value(call("_divide" if op is Op.DIV else "_floor_divide", *codes), axes)
         return Value(infix(op.value, *codes, into=dialect.spell(_UFUNCS[op])), axes)

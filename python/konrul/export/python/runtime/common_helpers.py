@@ -44,3 +44,22 @@ def _in_bounds(name, size, first, last):
 def _width(name, rows):
     _require(rows is None or rows.ndim == 2, f"{name} has two dimensions")
     return 0 if rows is None else rows.shape[1]
+
+
+def _expect(name, array, dtype, shape, exact=None):
+    """The axes in `exact`, by default all, have these lengths, and the others at least these."""
+    if array is None:
+        return
+    fits = array.dtype == dtype and array.ndim == len(shape)
+    for axis, (length, least) in enumerate(zip(array.shape, shape, strict=False)):
+        fits = fits and (length == least if exact is None or axis in exact else length >= least)
+    if not fits:
+        raise ValueError(f"precondition failed: {name} has type {dtype} and shape {shape}")
+
+
+class _Subscripts:
+    def __getitem__(self, subscript):
+        return subscript
+
+
+_at = _Subscripts()

@@ -220,3 +220,31 @@ def _erf(x):
 
 def _erfc(x):
     return np.vectorize(math.erfc, otypes=[x.dtype])(x)[()]
+
+
+def _take(array, *subscripts):
+    """array[subscripts]. Those that are out of bounds are not used."""
+    if not array.size:
+        return np.zeros(np.broadcast_shapes(*map(np.shape, subscripts)), array.dtype)[()]
+    return array[tuple(np.clip(s, 0, n - 1) for s, n in zip(subscripts, array.shape, strict=True))]
+
+
+def _choose(mask, values, others):
+    return np.where(mask, values, others)
+
+
+def _updated(array, subscript, values):
+    array = np.array(array)
+    array[subscript] = values
+    return array
+
+
+def _scattered(array, subscripts, values, mask=True, add=False):
+    """A copy with the values set, or added, where the mask holds."""
+    array, mask = np.array(array), np.broadcast_to(mask, np.shape(values))
+    places = np.zeros(mask.shape, np.int64)
+    for subscript, length in zip(subscripts, array.shape, strict=True):
+        places = places * length + subscript
+    flat = array.flatten()
+    (_add_at if add else _set_at)("the output", flat, places, values, mask)
+    return flat.reshape(array.shape)

@@ -183,8 +183,10 @@ def _dot(a, b, dims):
 
 def _integer_matmul(a, b):
     """Through floating point, if no partial sum can outgrow the mantissa."""
+    if torch.compiler.is_compiling():
+        return a @ b
     if not (a.numel() and b.numel()):
-        return a.new_zeros((*a.shape[:-1], b.shape[-1]))
+        return a.new_zeros((*torch.broadcast_shapes(a.shape[:-1], (*b.shape[:-2], 1)), b.shape[-1]))
     bound = a.shape[-1] * math.prod(max(-int(x.amin()), int(x.amax())) for x in (a, b))
     if bound >= 1 << 53:
         return (a.cpu() @ b.cpu()).to(a.device)
@@ -228,7 +230,7 @@ def _unit(name, dtype):
 def _skipping_nan(name, terms, reduce):
     """C's fmin and fmax ignore NaN, and PyTorch's reductions do not."""
     result = reduce(terms)
-    if not (terms.is_floating_point() and result.isnan().any()):
+    if not (terms.is_floating_point() and (torch.compiler.is_compiling() or result.isnan().any())):
         return result
     worst = math.inf if name == "least" else -math.inf
     missing = terms.isnan()
@@ -293,3 +295,38 @@ def _round(x):
 
 def _cbrt(x):
     return x.double().abs().pow(1 / 3).copysign(x).to(x.dtype)
+
+
+def _take(array, *subscripts):
+    """array[subscripts]. Those that are out of bounds are not used."""
+    subscripts = torch.broadcast_tensors(*subscripts)
+    if not array.numel():
+        return array.new_zeros(subscripts[0].shape)
+    places = (s.clamp(0, n - 1)[None] for s, n in zip(subscripts, array.shape, strict=True))
+    return array[tuple(places)][0]
+
+
+def _choose(mask, values, others):
+    return _as_type(torch.where(mask, _signed(values), _signed(others)), others.dtype)
+
+
+def _updated(array, subscript, values):
+    array = array.clone()
+    array[subscript] = values
+    return array
+
+
+def _scattered(array, subscripts, values, mask=None, add=False):
+    """A copy with the values set, or added, where the mask holds. The rest go to a spare place."""
+    places = torch.zeros_like(values, dtype=torch.int64)
+    for subscript, length in zip(subscripts, array.shape, strict=True):
+        places = places * length + subscript
+    if mask is not None:
+        places = torch.where(mask, places, array.numel())
+    flat = torch.cat([_signed(array).reshape(-1), _signed(array).new_zeros(1)])
+    flat = flat.index_put((places.reshape(-1),), _signed(values).reshape(-1), accumulate=add)
+    return _as_type(flat[:-1].reshape(array.shape), array.dtype)
+
+
+def _as_type(signed, dtype):
+    return signed if signed.dtype == dtype else signed.view(dtype)
