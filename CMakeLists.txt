@@ -38,7 +38,8 @@ add_library(analysis OBJECT
   konrul_pass/Terms.cpp
   konrul_pass/Vectors.cpp)
 target_include_directories(analysis PUBLIC konrul_pass)
-target_include_directories(analysis SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS} ${LLVM_INSTALL_PREFIX}/include)
+target_include_directories(analysis SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS}
+  ${LLVM_INSTALL_PREFIX}/include ${LLVM_INSTALL_PREFIX}/include/polly)
 target_compile_options(analysis PUBLIC -Wall $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>)
 # The shared libLLVM holds Polly and isl. Their static libraries would register options twice.
 target_link_libraries(analysis PUBLIC LLVM)

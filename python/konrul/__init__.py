@@ -1,1 +1,33 @@
 """Lift C loops to verified einsum and fast drop-in code."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from konrul.errors import InputError
+from konrul.frontend.llvm import plugin
+from konrul.results import Answer, Lift, Report, Status, Strategy, Verdict
+
+if TYPE_CHECKING:
+    from konrul.api import check, lift
+
+__all__ = [
+    "Answer",
+    "InputError",
+    "Lift",
+    "Report",
+    "Status",
+    "Strategy",
+    "Verdict",
+    "check",
+    "lift",
+    "plugin",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The solver and LLVM load when they are first needed."""
+    if name in ("check", "lift"):
+        return getattr(import_module("konrul.api"), name)
+    raise AttributeError(f"module 'konrul' has no attribute '{name}'")

@@ -8,22 +8,36 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
+from konrul.cli import bench, embed, lift, setup, verify
 from konrul.errors import InputError
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 
+_EXAMPLES = """examples:
+  konrul lift kernel.c                        the einsum of each function with a loop
+  konrul lift kernel.c --to torch -o fast.py  drop-in PyTorch functions
+  konrul verify kernel.c -f dot 'return x[i] * y[i]'
+"""
+
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"formatter_class": argparse.RawDescriptionHelpFormatter, **options})
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see '{self.prog} --help')")
 
 
 def _parser() -> Parser:
-    parser = Parser(prog="konrul", description="Lift C loops to verified einsum and drop-in code.")
+    parser = Parser(
+        prog="konrul",
+        description="Lift C loops to verified einsum and drop-in code.",
+        epilog=_EXAMPLES,
+    )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in ():
+    for command in (lift, verify, bench, embed, setup):
         command.register(commands)
     return parser
 
@@ -38,5 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"konrul: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:
+        sys.stdout = sys.stderr  # the reader has gone, so there is nothing left to flush
+        return 141
     except KeyboardInterrupt:
         return 130

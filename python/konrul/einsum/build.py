@@ -125,6 +125,22 @@ def reduction(op: Op, ranges: Sequence[Range], body: Expr) -> Expr:
     return Reduce(op, tuple(ranges), body)
 
 
+def addend(value: Expr, current: Expr) -> Expr | None:
+    """`x`, where the value is `current + x`."""
+    kind = value.type
+    if kind.is_integer and isinstance(value, Apply) and value.op is Op.CAST:
+        value = value.args[0]
+        if not value.type.is_integer or value.type.bits < kind.bits:
+            return None
+    current = cast(current, value.type)
+    match value:
+        case Apply(Op.ADD, (left, right)) if current in (left, right):
+            return cast(right if left is current else left, kind)
+        case Apply(Op.SUB, (left, right)) if left is current:
+            return apply(Op.NEG, cast(right, kind))
+    return None
+
+
 def _on_polys(op: Op, a: Poly, b: Poly = ZERO) -> Expr:
     match op:
         case Op.ADD:

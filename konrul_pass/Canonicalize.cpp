@@ -1,0 +1,184 @@
+#include "Canonicalize.h"
+
+#include "DebugInfo.h"
+#include "Vectors.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Transforms/Scalar/Scalarizer.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+using namespace llvm;
+
+namespace konrul {
+namespace {
+
+// Inlining stops at this size, and the calls that remain get the function refused.
+constexpr unsigned MaxInstructions = 100000;
+
+using Functions = SmallPtrSet<const Function *, 8>;
+
+Function *inlinable(const Instruction &I) {
+  auto *Call = dyn_cast<CallBase>(&I);
+  Function *Callee = Call ? Call->getCalledFunction() : nullptr;
+  bool Known = Callee && !Callee->isDeclaration() && !Callee->isInterposable();
+  return Known && !Callee->isVarArg() && !reportsError(*Callee) ? Callee : nullptr;
+}
+
+Functions calleesOf(const Function &Root) {
+  Functions Found;
+  for (SmallVector<const Function *> Work{&Root}; !Work.empty();)
+    for (const Instruction &I : instructions(*Work.pop_back_val()))
+      if (Function *Callee = inlinable(I); Callee && Found.insert(Callee).second)
+        Work.push_back(Callee);
+  return Found;
+}
+
+void inlineCalls(Function &F) {
+  Functions Recursive;
+  for (const Function *Callee : calleesOf(F))
+    if (calleesOf(*Callee).contains(Callee))
+      Recursive.insert(Callee);
+  SmallVector<CallBase *> Work;
+  for (Instruction &I : instructions(F))
+    if (auto *Call = dyn_cast<CallBase>(&I))
+      Work.push_back(Call);
+  for (unsigned Size = 0; !Work.empty() && Size < MaxInstructions;) {
+    CallBase *Call = Work.pop_back_val();
+    Function *Callee = inlinable(*Call);
+    if (!Callee || Recursive.contains(Callee))
+      continue;
+    Size += Callee->getInstructionCount();
+    InlineFunctionInfo Info;
+    InlineFunction(*Call, Info, false, nullptr, /*InsertLifetime=*/false);
+    append_range(Work, Info.InlinedCallSites);
+  }
+}
+
+// Undoes the ABI. Each parameter's stack slot is filled again, at the point where its debug record
+// says that it is ready, from an argument of its own.
+Function *passAggregatesByPointer(Function &F) {
+  auto Parameters = parametersOf(F);
+  if (none_of(Parameters, [](auto *P) { return P && isAggregate(P->getType()); }))
+    return &F;
+  SmallVector<DbgVariableRecord *> Slots(Parameters.size());
+  for (Instruction &I : F.getEntryBlock())
+    for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
+      if (Record.isDbgDeclare() && is_contained(Parameters, Record.getVariable()))
+        Slots[Record.getVariable()->getArg() - 1] = &Record;
+  if (is_contained(Slots, nullptr) || F.hasStructRetAttr())
+    return &F;
+
+  IRBuilder<> Builder(F.getContext());
+  SmallVector<Type *> Types;
+  for (DbgVariableRecord *Slot : Slots) {
+    auto *Local = dyn_cast<AllocaInst>(Slot->getAddress());
+    bool Direct = Local && !isAggregate(Slot->getVariable()->getType());
+    Types.push_back(Direct ? Local->getAllocatedType() : Builder.getPtrTy());
+  }
+  auto *Plain = Function::Create(FunctionType::get(F.getReturnType(), Types, false), F.getLinkage(),
+                                 "", F.getParent());
+  Plain->takeName(&F);
+  Plain->setSubprogram(F.getSubprogram());
+  Plain->splice(Plain->end(), &F);
+  for (auto [Slot, Arg] : zip(Slots, Plain->args())) {
+    Value *Address = Slot->getAddress();
+    const DIType *Declared = Slot->getVariable()->getType();
+    Builder.SetInsertPoint(Slot->getMarker()->MarkedInstr);
+    if (isa<Argument>(Address)) {
+      Value *Copy = Builder.CreateAlloca(
+          ArrayType::get(Builder.getInt8Ty(), bare(Declared)->getSizeInBits() / 8));
+      Address->replaceAllUsesWith(Copy);
+      Address = Copy;
+    }
+    if (isAggregate(Declared))
+      Builder.CreateMemCpy(Address, Align(), &Arg, Align(), bare(Declared)->getSizeInBits() / 8);
+    else
+      Builder.CreateStore(&Arg, Address);
+    Arg.addAttr(Attribute::NoUndef);
+  }
+  for (Argument &Old : F.args()) {
+    for (User *Use : make_early_inc_range(Old.users()))
+      if (auto *Store = dyn_cast<StoreInst>(Use))
+        Store->eraseFromParent();
+    Old.replaceAllUsesWith(Constant::getNullValue(Old.getType()));
+  }
+  F.setSubprogram(nullptr);
+  F.setLinkage(GlobalValue::ExternalLinkage);
+  F.setComdat(nullptr);
+  return Plain;
+}
+
+void run(Function &F, Analyses &Managers, StringRef Pipeline) {
+  FunctionPassManager Passes;
+  cantFail(Managers.Builder.parsePassPipeline(Passes, Pipeline));
+  Passes.run(F, Managers.Functions);
+}
+
+void splitVectors(Function &F, Analyses &Managers) {
+  if (none_of(instructions(F), [](Instruction &I) { return I.getType()->isVectorTy(); }))
+    return;
+  expandVectorIntrinsics(F);
+  Managers.Functions.clear();
+  ScalarizerPass Scalarizer;
+  Scalarizer.setScalarizeLoadStore(true);
+  Managers.Functions.invalidate(F, Scalarizer.run(F, Managers.Functions));
+}
+
+} // namespace
+
+Analyses::Analyses() {
+  Builder.registerLoopAnalyses(Loops);
+  Builder.registerFunctionAnalyses(Functions);
+  Builder.registerCGSCCAnalyses(Components);
+  Builder.registerModuleAnalyses(Modules);
+  Builder.crossRegisterProxies(Loops, Functions, Components, Modules);
+}
+
+Isolated::Isolated(const Function &Original) {
+  Functions Needed = calleesOf(Original);
+  Needed.insert(&Original);
+  ValueToValueMapTy Copies;
+  M = CloneModule(*Original.getParent(), Copies, [&](const GlobalValue *Global) {
+    return isa<GlobalVariable>(Global) || Needed.contains(dyn_cast<Function>(Global));
+  });
+  F = cast<Function>(Copies[&Original]);
+  F->setLinkage(GlobalValue::ExternalLinkage);
+  for (Function &Each : *M)
+    for (Attribute::AttrKind Kind : {Attribute::OptimizeNone, Attribute::NoInline})
+      Each.removeFnAttr(Kind);
+  F = passAggregatesByPointer(*F);
+  inlineCalls(*F);
+
+  Analyses Managers;
+  run(*F, Managers, "sroa");
+  splitVectors(*F, Managers);
+  run(*F, Managers, "lower-expect,lower-constant-intrinsics,simplifycfg,sroa,adce,loop-simplify");
+  for (StringRef Key : {"target-cpu", "target-features", "tune-cpu"})
+    F->removeFnAttr(Key);
+}
+
+void shrink(Function &F, Analyses &Managers) {
+  for (Argument &Arg : F.args())
+    if (Arg.getType()->isPointerTy())
+      Arg.addAttr(Attribute::NoAlias);
+  F.addFnAttr("no-builtins"); // a copying loop stays a loop
+  F.addFnAttr(Attribute::OptimizeForSize);
+  F.addFnAttr(Attribute::MinSize);
+  PipelineTuningOptions Tuning;
+  Tuning.LoopUnrolling = false;
+  Tuning.ForgetAllSCEVInLoopUnroll = false;
+  PassBuilder(nullptr, Tuning)
+      .buildFunctionSimplificationPipeline(OptimizationLevel::Oz, ThinOrFullLTOPhase::None)
+      .run(F, Managers.Functions);
+  // -Oz leaves loops unrotated, and Polly models no matrix product in that form.
+  F.removeFnAttr(Attribute::MinSize);
+  run(F, Managers, "loop(loop-rotate),instsimplify,loop-simplify");
+}
+
+bool reportsError(const Function &F) {
+  bool Jumps = F.getName().contains("longjmp");
+  return (F.doesNotReturn() && !Jumps) || F.getName().contains_insensitive("xerbla");
+}
+
+} // namespace konrul

@@ -1,0 +1,149 @@
+"""The Python API."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+from konrul import export, rewriting
+from konrul import guess as guesser
+from konrul.checking import check_einsum
+from konrul.containment import Failure, cores, run_contained
+from konrul.einsum.syntax import Line
+from konrul.errors import InputError, Refusal
+from konrul.frontend.source import IR_SUFFIXES, Kernel, choose, read_kernels
+from konrul.lifting import lift_kernel
+from konrul.results import Answer, Lift, Report, Status, Strategy, Verdict
+from konrul.summary import smt
+
+File = str | PathLike[str]
+
+TIMEOUT = 120.0
+
+
+def lift(
+    *files: File,
+    functions: Sequence[str] = (),
+    to: str = "einsum",
+    flags: Sequence[str] = (),
+    strategy: Strategy | str = Strategy.EDIT,
+    guess: str | None = None,
+    timeout: float = TIMEOUT,
+    keep_order: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Report:
+    """Lift the named functions or, given none, every function of the files that has a loop.
+
+    `flags` go to the compiler, and `timeout` is in seconds for each function. `progress` is told
+    how many functions are done, and of how many. With `keep_order`, the `c` target changes no bit
+    of any result. Bad input raises `InputError`.
+    """
+    if to != "einsum" and to not in export.TARGETS:
+        raise InputError(f"unknown target '{to}': choose from einsum, {', '.join(export.TARGETS)}")
+    if strategy not in list(Strategy):
+        raise InputError(f"unknown strategy '{strategy}': choose from {', '.join(Strategy)}")
+    if to == "c" and (len(set(map(Path, files))) != 1 or Path(files[0]).suffix in IR_SUFFIXES):
+        raise InputError("the c target rewrites one C file at a time")
+    if keep_order and to != "c":
+        raise InputError("keeping the order is an option of the c target")
+    start = _parse(guess) if guess is not None else ()
+    kernels = _read(files, functions, flags, timeout)
+    if strategy != Strategy.NO_GUESS and not start and kernels:
+        guesser.prepare()
+    rewriter = rewriting.Rewriter(Path(files[0]), flags, keep_order) if to == "c" else None
+    jobs = [partial(_lift, kernel, Strategy(strategy), start, rewriter or to) for kernel in kernels]
+    lifts: dict[int, Lift] = {}
+    for number, outcome in run_contained(jobs, timeout, cores()):
+        lifts[number] = (
+            _refused(kernels[number], outcome.reason) if isinstance(outcome, Failure) else outcome
+        )
+        if progress:
+            progress(len(lifts), len(jobs))
+    ordered = [lifts[number] for number in range(len(jobs))]
+    if to == "einsum":
+        return Report(tuple(ordered), "\n".join(_einsum(each) for each in ordered if each.einsum))
+    if rewriter:
+        lifted = [
+            (k, each.program) for k, each in zip(kernels, ordered, strict=True) if each.program
+        ]
+        return Report(tuple(ordered), rewriter.rewrite(lifted) if lifted else "")
+    ordered = _one_of_each_name(kernels, ordered)
+    programs = [each.program for each in ordered if each.program]
+    return Report(tuple(ordered), export.emit(programs, to) if programs else "")
+
+
+def check(
+    file: File, function: str, einsum: str, *, flags: Sequence[str] = (), timeout: float = TIMEOUT
+) -> Verdict:
+    """Is this einsum, written with the function's own names, the function?"""
+    lines = _parse(einsum)
+    kernel = _read([file], [function], flags, timeout)[0]
+    ((_, outcome),) = run_contained([partial(check_einsum, kernel, lines)], timeout, 1)
+    if isinstance(outcome, Failure):
+        return Verdict(Answer.NOT_SHOWN, (f"{kernel.position}: {outcome.reason}",))
+    return outcome
+
+
+def _parse(einsum: str) -> tuple[Line, ...]:
+    from konrul.einsum.parser import parse  # building the parser takes time
+
+    return parse(einsum)
+
+
+def _read(
+    files: Sequence[File], names: Sequence[str], flags: Sequence[str], timeout: float
+) -> list[Kernel]:
+    if isinstance(names, str) or isinstance(flags, str):
+        raise InputError("functions and flags are lists of strings")
+    if not timeout > 0:
+        raise InputError("the timeout must be a positive number of seconds")
+    paths = dict.fromkeys(map(Path, files))
+    kernels = choose([k for path in paths for k in read_kernels(path, names, flags)], names)
+    smt.prepare()
+    return kernels
+
+
+def _lift(
+    kernel: Kernel, strategy: Strategy, start: Sequence[Line], target: str | rewriting.Rewriter
+) -> Lift:
+    result = lift_kernel(kernel, strategy, start)
+    if result.program and target != "einsum":
+        try:
+            if isinstance(target, str):
+                export.emit([result.program], target)
+            else:
+                target.check(kernel, result.program)
+        except Refusal as refusal:
+            return replace(
+                _refused(kernel, refusal.reason), steps=result.steps, seconds=result.seconds
+            )
+    return result
+
+
+def _refused(kernel: Kernel, reason: str) -> Lift:
+    position = kernel.position
+    return Lift(kernel.name, position.file, position.line, Status.REFUSED, f"{position}: {reason}")
+
+
+def _one_of_each_name(kernels: Sequence[Kernel], lifts: Sequence[Lift]) -> list[Lift]:
+    first: dict[str, Lift] = {}
+    return [
+        _refused(
+            kernel, f"the output already has a function of this name, from {first[each.name].file}"
+        )
+        if each.program and first.setdefault(each.name, each) is not each
+        else each
+        for kernel, each in zip(kernels, lifts, strict=True)
+    ]
+
+
+def _einsum(result: Lift) -> str:
+    """Text that `verify` accepts: all but the einsum is a comment."""
+    evidence = result.evidence if result.status is Status.LIFTED else f"{result.status}"
+    head = f"# {result.name} ({result.file}:{result.line}): {evidence}"
+    notes = [f"# where {view}" for view in result.views]
+    notes += [f"# requires that {condition}" for condition in result.preconditions]
+    return "".join(f"{line}\n" for line in (" ".join(head.splitlines()), *result.einsum, *notes))

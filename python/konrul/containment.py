@@ -1,0 +1,127 @@
+"""Running each job in a process of its own, so that a crash or a hang costs only that job."""
+
+from __future__ import annotations
+
+import math
+import os
+import pickle
+import resource
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe, wait
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from konrul.errors import InputError
+
+MAX_EXTRA_MEMORY = 2 << 30
+_RECURSION_LIMIT = 4000
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Worker:
+    job: int
+    process: int
+    deadline: float
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def run_contained(
+    jobs: Sequence[Callable[[], T]], timeout: float, workers: int
+) -> Iterator[tuple[int, T | Failure]]:
+    """Each job's number and result, as it ends. A job's `InputError` is raised here."""
+    waiting = list(enumerate(jobs))[::-1]
+    running: dict[Any, _Worker] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < workers:
+                number, job = waiting.pop()
+                reader, writer = Pipe(duplex=False)
+                if (process := os.fork()) == 0:
+                    _work(job, writer, timeout)
+                running[reader] = _Worker(number, process, time.monotonic() + timeout)
+                writer.close()
+            patience = min(worker.deadline for worker in running.values()) - time.monotonic()
+            ready = wait(list(running), min(max(patience, 0), 3600))
+            for reader, worker in list(running.items()):
+                if reader in ready or worker.deadline <= time.monotonic():
+                    outcome = (
+                        _receive(reader)
+                        if reader in ready
+                        else Failure(f"no answer in {timeout:g} s")
+                    )
+                    status = _stop(reader, running.pop(reader))
+                    if isinstance(outcome, InputError):
+                        raise outcome
+                    yield worker.job, Failure(_death(status)) if outcome is None else outcome
+    finally:
+        for reader, worker in running.items():
+            _stop(reader, worker)
+
+
+def _receive(reader: Connection) -> Any:
+    try:
+        return pickle.loads(reader.recv_bytes())
+    except (EOFError, OSError):
+        return None
+    except RecursionError:
+        return Failure("its expressions nest too deeply")
+
+
+def _stop(reader: Connection, worker: _Worker) -> int:
+    reader.close()
+    os.kill(worker.process, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(worker.process, 0)[1])
+
+
+def _death(status: int) -> str:
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return f"analysing or running it crashed ({cause})"
+
+
+def _work(job: Callable[[], T], writer: Connection, timeout: float) -> NoReturn:
+    try:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)  # and this does, should the parent be killed
+        signal.alarm(math.ceil(min(timeout, 1 << 30)) + 2)
+        _limit_memory()
+        sys.setrecursionlimit(_RECURSION_LIMIT)
+        try:
+            message = pickle.dumps(job())
+        except InputError as error:
+            message = pickle.dumps(InputError(str(error)))
+        except MemoryError:
+            message = pickle.dumps(
+                Failure(f"it needs more than {MAX_EXTRA_MEMORY >> 30} GB to analyse")
+            )
+        except RecursionError:
+            message = pickle.dumps(Failure("its expressions nest too deeply"))
+        except Exception as error:
+            if os.environ.get("KONRUL_DEBUG"):
+                sys.excepthook(type(error), error, error.__traceback__)
+            message = pickle.dumps(Failure(f"internal error in konrul: {error!r}"))
+        writer.send_bytes(message)
+    finally:
+        os._exit(0)
+
+
+def _limit_memory() -> None:
+    pages = int(Path("/proc/self/statm").read_text().split()[0])
+    _, hard = resource.getrlimit(resource.RLIMIT_AS)
+    wanted = pages * resource.getpagesize() + MAX_EXTRA_MEMORY
+    if hard == resource.RLIM_INFINITY or wanted < hard:
+        resource.setrlimit(resource.RLIMIT_AS, (wanted, hard))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

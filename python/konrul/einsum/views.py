@@ -1,0 +1,86 @@
+"""Tensors as strided views of flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from konrul.einsum.expr import ONE, ZERO, Array, Expr, Load, Poly, Storage
+
+
+@dataclass(frozen=True)
+class View:
+    """`tensor[a, b]` is the array's element `offset + a * strides[0] + b * strides[1]`.
+
+    A table of rows has axes of its own. It has no strides, and the offset is that of its columns.
+    """
+
+    array: Array
+    offset: Poly = ZERO
+    strides: tuple[Poly, ...] | None = None
+
+    @property
+    def rank(self) -> int:
+        return 2 if self.strides is None else len(self.strides)
+
+    def from_start(self) -> View:
+        """The view with no offset, whose subscripts show it instead."""
+        if self.offset is ZERO or self.strides is None or self.strides[-1] is ONE:
+            return View(self.array, ZERO, self.strides)
+        return View(self.array, ZERO, (*self.strides, ONE) if self.rank > 1 else (ONE,))
+
+    def load(self, subscripts: Sequence[Poly]) -> Load:
+        if self.strides is None:
+            return Load(self.array, (subscripts[0], subscripts[1] + self.offset))
+        steps = (at * stride for at, stride in zip(subscripts, self.strides, strict=True))
+        return Load(self.array, (sum(steps, self.offset),))
+
+    def subscripts(self, load: Load) -> tuple[Poly, ...] | None:
+        """The inverse of `load`."""
+        rest, subscripts = load.subscripts[-1] - self.offset, []
+        if self.strides is None:
+            return (load.subscripts[0], rest)
+        for stride in self.strides:
+            subscript, rest = rest.divide(stride)
+            subscripts.append(subscript)
+        return tuple(subscripts) if rest is ZERO else None
+
+
+def natural_view(load: Load) -> View:
+    """The view whose axes are the strides that this load uses."""
+    array, address = load.array, load.subscripts[-1]
+    strides = strides_of(address)
+    if len(strides) == 1 and strides[0].children and strides[0].constant == 1:
+        strides = [strides[0] - 1, ONE]  # a diagonal
+    # An offset that the caller sets is part of the view. A constant belongs in a subscript.
+    offset = Poly(tuple(t for t in address.terms if t[0] and not any(a.indices for a in t[0])))
+    backward = any(f < 0 and any(atom.indices for atom in m) for m, f in address.terms)
+    if not strides or backward or any(offset.divide(s)[1] is ZERO for s in strides if s.children):
+        offset = ZERO
+    if array.storage is Storage.ROWS:
+        return View(array, offset)
+    view = View(array, offset, tuple(strides))
+    if not strides or view.subscripts(load) is None:
+        view = View(array, offset, (*strides, ONE))
+    return (
+        View(array, offset, (ONE,))
+        if view.rank == 1 and not (view.strides or [ONE])[0].children
+        else view
+    )
+
+
+def strides_of(address: Poly) -> list[Poly]:
+    """The distinct steps by which indices move an address, the largest first."""
+    steps: dict[tuple[Expr, ...], list[tuple[tuple[Expr, ...], int]]] = {}
+    for monomial, factor in address.terms:
+        if moving := tuple(atom for atom in monomial if atom.indices):
+            fixed = tuple(atom for atom in monomial if not atom.indices)
+            steps.setdefault(moving, []).append((fixed, factor))
+    strides = map(Poly.sum, steps.values())
+    positive = dict.fromkeys(s if s.terms[0][1] > 0 else -s for s in strides)
+    return sorted(positive, key=lambda stride: (magnitude(stride), stride.order), reverse=True)
+
+
+def magnitude(stride: Poly) -> tuple[int, int]:
+    """How large it is likely to be: the number of sizes that it multiplies, then its constant."""
+    return max(((len(monomial), abs(factor)) for monomial, factor in stride.terms), default=(0, 0))

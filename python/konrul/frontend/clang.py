@@ -1,0 +1,53 @@
+"""Running clang, for IR that no optimisation has touched."""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from konrul.errors import InputError
+from konrul.frontend import llvm
+from konrul.frontend.flags import faithful
+
+_OPTIONS = (
+    *("-c", "-emit-llvm", "-o", "-", "-g", "-fstandalone-debug", "-fno-caret-diagnostics"),
+    *("-Oz", "-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers"),
+    *("-ffp-contract=off", "-fno-builtin", "-fno-math-errno", "-U_FORTIFY_SOURCE"),
+    # Old C is welcome, and the one warning that is left names the functions that clang omits.
+    *("-Wno-everything", "-Wunused-function", "-Wunneeded-internal-declaration"),
+)
+_OMISSIONS = ("warning: unused function '", "warning: function '")
+
+
+@dataclass(frozen=True)
+class Compiled:
+    bitcode: bytes
+    omitted: tuple[str, ...]  # static functions that nothing calls
+
+
+def compile_file(path: Path, flags: Sequence[str], keep: Collection[str] = ()) -> Compiled:
+    """`keep` names functions to emit even if nothing calls them."""
+    language = [] if path.suffix in (".cc", ".cpp", ".cxx") else ["-x", "c", "-fgnu89-inline"]
+    name = f"./{path}" if str(path).startswith("-") else str(path)
+    command = [str(llvm.tool("clang")), *language, *faithful(flags), *_OPTIONS, name]
+    with tempfile.NamedTemporaryFile(suffix=path.suffix) as extended:
+        if keep:
+            uses = "".join(f"\n#undef {function}\n(void *){function}," for function in keep)
+            extended.write(path.read_bytes() + f"\n\nvoid *konrul_kept[] = {{{uses}}};\n".encode())
+            extended.flush()
+            command += ["-Xclang", "-remap-file", "-Xclang", f"{name};{extended.name}"]
+        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+    lines = done.stderr.decode(errors="replace").splitlines()
+    if done.returncode:
+        errors = [line for line in lines if "error: " in line]
+        raise InputError(next(iter(errors + lines), f"{path}: clang failed"))
+    omitted = (
+        line.partition(omission)[2].partition("'")[0]
+        for line in lines
+        for omission in _OMISSIONS
+        if omission in line
+    )
+    return Compiled(done.stdout, tuple(omitted))

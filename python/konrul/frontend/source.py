@@ -1,0 +1,103 @@
+"""A source file, and the functions in it."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from konrul.errors import InputError, Position
+from konrul.frontend import llvm
+from konrul.frontend.clang import compile_file
+from konrul.frontend.listing import Listing, read_listing
+
+if TYPE_CHECKING:
+    from konrul._native import Isolated, Module
+
+MAX_FILE_BYTES = 32 << 20
+IR_SUFFIXES = (".ll", ".bc")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One function, with everything that later stages read of it."""
+
+    module: Module
+    symbol: str
+    name: str
+    position: Position
+    has_loop: bool
+    in_main_file: bool
+
+    @cached_property
+    def _isolated(self) -> Isolated:
+        return self.module.isolate(self.symbol)
+
+    @cached_property
+    def listing(self) -> Listing:
+        return read_listing(self._isolated.listing(), self.name, self.position)
+
+    def runnable(self) -> str:
+        """IR that has this function, with the listing's arguments, and what it needs to run."""
+        return self._isolated.runnable().decode()
+
+
+def read_kernels(path: Path, names: Sequence[str] = (), flags: Sequence[str] = ()) -> list[Kernel]:
+    """Every function that the file defines; and, of `names`, those that its headers define."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+        contents = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if path.suffix in IR_SUFFIXES:
+        kernels = _kernels(contents, path)
+        if not kernels:
+            raise InputError(f"{path}: no function has debug information: compile with -g")
+        return kernels
+
+    compiled = compile_file(path, flags)
+    kernels = _kernels(compiled.bitcode, path)
+    emitted = {kernel.name for kernel in kernels}
+    wanted = [name for name in names if name.isidentifier() and name not in emitted]
+    if names and not wanted:
+        return kernels
+    # A name may be no function of this file, and then it cannot be kept.
+    for keep in dict.fromkeys([(*compiled.omitted, *wanted), compiled.omitted]):
+        try:
+            return _kernels(compile_file(path, flags, keep).bitcode, path) if keep else kernels
+        except InputError:
+            continue
+    return kernels
+
+
+def choose(kernels: Sequence[Kernel], names: Sequence[str]) -> list[Kernel]:
+    """The functions with these names or, given none, the files' own functions that have a loop."""
+    if not names:
+        return [kernel for kernel in kernels if kernel.in_main_file and kernel.has_loop]
+    known = [kernel.name for kernel in kernels]
+    for name in names:
+        if name not in known:
+            hint = "".join(
+                f": did you mean '{near}'?" for near in difflib.get_close_matches(name, known, 1)
+            )
+            raise InputError(f"no function named '{name}' is defined{hint}")
+    return [kernel for name in dict.fromkeys(names) for kernel in kernels if kernel.name == name]
+
+
+def _kernels(code: bytes, path: Path) -> list[Kernel]:
+    module = llvm.parse(code, str(path))
+    kernels = []
+    for row in json.loads(module.definitions()):
+        file, unit = (os.path.normpath(os.path.join(*row[key])) for key in ("file", "unit"))
+        shown = str(path) if file == unit and path.suffix not in IR_SUFFIXES else row["file"][1]
+        position = Position(shown, row["line"], 0)
+        kernels.append(
+            Kernel(module, row["symbol"], row["name"], position, row["has_loop"], file == unit)
+        )
+    return sorted(kernels, key=lambda kernel: (not kernel.in_main_file, kernel.position.line))

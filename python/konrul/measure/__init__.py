@@ -1,0 +1,1 @@
+"""Lowering a candidate to IR, and comparing it with the source there."""

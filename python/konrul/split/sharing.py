@@ -1,0 +1,187 @@
+"""Finding the subexpressions of a stage that deserve a statement of their own."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from konrul.einsum import build
+from konrul.einsum.expr import (
+    TRUE,
+    ZERO,
+    Apply,
+    Array,
+    Call,
+    Expr,
+    Index,
+    Load,
+    Node,
+    Op,
+    Poly,
+    Range,
+    Reduce,
+    walk,
+)
+from konrul.einsum.program import Assign, Write
+from konrul.einsum.rewrite import rebuild, substitute, substitute_ranges
+from konrul.einsum.types import Type
+from konrul.summary.normal import normal, strides
+
+_WORTH_SHARING = 8  # operations, for an expression with no reduction or call in it
+
+Key = tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a subexpression stands."""
+
+    ranges: tuple[Range, ...]
+    guard: Expr  # the part that is the same at every point
+    certain: bool = True  # whether it is evaluated at every point
+    outermost: bool = True  # whether it is outside every reduction
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A subexpression as a tensor over `ranges`. Instances of one tensor have the same key."""
+
+    key: Key
+    ranges: tuple[Range, ...]
+
+
+def after(array: Array) -> Array:
+    """Marks a load as one of the array's new contents, until the statements are put in order."""
+    return Array(f"{array.name}'", array.type, array.storage)
+
+
+class Sharing:
+    def __init__(self, new_array: Callable[[Expr], Array], loop_indices: frozenset[Node]) -> None:
+        self.new_array = new_array
+        self.loop_indices = loop_indices
+        self.uses: Counter[Key] = Counter()
+        self.certain: set[Key] = set()
+        self.stored: dict[Key, tuple[Load, tuple[Range, ...]]] = {}
+        self.definitions: list[Write] = []
+
+    def share(self, writes: Sequence[Write], reuse_outputs: bool) -> list[Write]:
+        """The writes, after the definitions of their temporaries."""
+        arrays = Counter(write.target.array for write in writes)
+        for write in writes:
+            self._count(write.guard, replace(self._place(write), certain=True, guard=TRUE))
+            self._count(write.value, self._place(write))
+            instance = self._instance(write.value, self._place(write))
+            whole = (
+                instance
+                and len(instance.ranges) == len(write.ranges)
+                and self._place(write).certain
+            )
+            once = isinstance(write, Assign) and arrays[write.target.array] == 1
+            if (
+                reuse_outputs
+                and instance
+                and whole
+                and once
+                and write.target.array.name != "return"
+            ):
+                target = Load(after(write.target.array), write.target.subscripts)
+                self.stored.setdefault(instance.key, (target, instance.ranges))
+        for write in writes:
+            place = self._place(write)
+            guard = self._replace(write.guard, replace(place, certain=True, guard=TRUE), write)
+            value = self._replace(write.value, place, write)
+            self.definitions.append(replace(write, value=value, guard=guard))
+        return self.definitions
+
+    def _place(self, write: Write) -> Place:
+        parts = build.parts(Op.AND, write.guard)
+        steady = [c for c in parts if c.indices <= self.loop_indices]
+        return Place(write.ranges, build.all_of(steady), len(steady) == len(parts))
+
+    def _instance(self, expr: Expr, place: Place) -> Instance | None:
+        if not expr.children or isinstance(expr, Load) or expr.type in (Type.INT, Type.BOOL):
+            return None
+        ranges = [r for r in place.ranges if r.index in expr.free]
+        if any(r.start is not ZERO or not r.stop.indices <= self.loop_indices for r in ranges):
+            return None
+        ranges.sort(key=lambda r: (r.stop.order, [s.order for s in strides(r.index, expr)]))
+        names: dict[Expr, Expr] = {r.index: Poly.of(Index(f"@{at}")) for at, r in enumerate(ranges)}
+        form = normal(substitute(expr, names))
+        return Instance((form, place.guard, *(r.stop for r in ranges)), tuple(ranges))
+
+    def _count(self, expr: Expr, place: Place) -> None:
+        if instance := self._instance(expr, place):
+            self.uses[instance.key] += 1
+            if place.certain:
+                self.certain.add(instance.key)
+            if self.uses[instance.key] > 1:
+                return
+        for child, inner in _children(expr, place):
+            self._count(child, inner)
+
+    def _replace(self, expr: Expr, place: Place, owner: Write | None) -> Expr:
+        instance = self._instance(expr, place)
+        if instance and instance.key in self.stored:
+            target, ranges = self.stored[instance.key]
+            if owner is None or target.array is not after(owner.target.array):
+                pairs = zip(ranges, instance.ranges, strict=True)
+                return substitute(target, {a.index: Poly.of(b.index) for a, b in pairs})
+        elif instance and self._deserves(expr, instance, place):
+            ranges = tuple(r for r in place.ranges if r in instance.ranges)
+            value = self._inside(expr, Place(ranges, place.guard), None)
+            target = Load(self.new_array(expr), tuple(Poly.of(r.index) for r in ranges))
+            self.definitions.append(Assign(target, value, ranges, place.guard))
+            self.stored[instance.key] = (
+                Load(after(target.array), target.subscripts),
+                instance.ranges,
+            )
+            return self.stored[instance.key][0]
+        return self._inside(expr, place, owner)
+
+    def _inside(self, expr: Expr, place: Place, owner: Write | None) -> Expr:
+        if isinstance(expr, Reduce) and any(
+            r.index == own.index for r in place.ranges for own in expr.ranges
+        ):
+            ranges, names = substitute_ranges(expr.ranges, {}, {r.index for r in place.ranges})
+            expr = Reduce(expr.op, ranges, substitute(expr.body, names))
+        return rebuild(
+            expr, [self._replace(child, inner, owner) for child, inner in _children(expr, place)]
+        )
+
+    def _deserves(self, expr: Expr, instance: Instance, place: Place) -> bool:
+        if instance.key not in self.certain:
+            return False
+        # A temporary with more axes than any operand could take far more memory than the C does.
+        rank = max((len(n.indices) for n in walk(expr) if isinstance(n, Load)), default=0)
+        if self.uses[instance.key] > 1:
+            return _cost(expr) >= _WORTH_SHARING and len(instance.ranges) <= max(rank, 2)
+        return (
+            isinstance(expr, Reduce)
+            and place.outermost
+            and len(instance.ranges) < len(place.ranges)
+        )
+
+
+def _children(expr: Expr, place: Place) -> Iterator[tuple[Expr, Place]]:
+    for at, child in enumerate(expr.children):
+        match expr:
+            case Reduce(_, ranges):
+                shadowed = {r.index for r in ranges}
+                outer = tuple(r for r in place.ranges if r.index not in shadowed)
+                yield child, replace(place, ranges=(*outer, *ranges), outermost=False)
+            case Apply(Op.SELECT | Op.AND | Op.OR as op) if at and (
+                op is Op.SELECT or expr.type is Type.BOOL
+            ):
+                yield child, replace(place, certain=False)
+            case _:
+                yield child, place
+
+
+@lru_cache(maxsize=1 << 14)
+def _cost(expr: Expr) -> int:
+    if isinstance(expr, Reduce | Call):
+        return _WORTH_SHARING
+    operation = isinstance(expr, Apply) and expr.op is not Op.CAST
+    return 0 if isinstance(expr, Load) else operation + sum(map(_cost, expr.children))

@@ -1,0 +1,243 @@
+"""From the effect of one iteration to the effect of a whole loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from konrul.einsum import build
+from konrul.einsum.expr import ZERO, Array, Expr, Index, Load, Node, Op, Poly, Range, Storage, walk
+from konrul.einsum.program import Accumulate, Assign, Write, expressions
+from konrul.einsum.rewrite import transform
+from konrul.summary.addresses import may_collide
+from konrul.summary.facts import Carried, Facts
+from konrul.summary.fuse import collides_with_itself, fuse_sums, fuse_writes
+from konrul.summary.memory import Memory
+from konrul.summary.recurrences import Recurrence, Solution, solve, solve_follower
+from konrul.summary.simplify import Rewriter, renamed, simplify, substitute_write
+
+Lifted = Callable[[Poly], list[Write]]  # an array's writes after so many iterations
+
+LOST = "lost"  # names the contents of a scratch array that no closed form describes
+
+
+class Dependence(Exception):  # noqa: N818
+    """The iterations must run in order, because of this variable or this access."""
+
+    def __init__(self, cause: Carried | Load, write: Write | None = None) -> None:
+        self.cause = cause
+        self.write = write
+
+
+class Closure:
+    """Solves for what an iteration finds in the variables and the arrays that the loop changes."""
+
+    def __init__(
+        self, loop: Range, body: Memory, recurrences: Sequence[Recurrence], facts: Facts
+    ) -> None:
+        assert body.outer is not None
+        self.loop, self.outer, self.facts = loop, body.outer, facts
+        self.inside = facts.inside([loop])
+        self.arrays = {stale: array for array, stale in body.stale.items()}
+        self.writes = {array: list(writes) for array, writes in body.writes.items() if writes}
+        self.recurrences = {recurrence.variable: recurrence for recurrence in recurrences}
+        self.unknown: set[Node] = {*self.arrays, *self.recurrences}
+        self.solutions: dict[Carried, Solution] = {}
+        self.lifted: dict[Array, Lifted] = {}
+
+    def close(self) -> tuple[list[list[Write]], dict[Carried, Expr]]:
+        """Each array's writes, and the final value of each variable."""
+        self._rewrite(self._untouched)
+        while self.recurrences or len(self.lifted) < len(self.writes):
+            if not (self._solve_variables() or self._solve_arrays()):
+                raise self._blame()
+            self._rewrite(self._solved)
+        total = self.loop.stop
+        finals = {
+            variable: fuse_sums(simplify(solution(total), self.facts), self.facts)
+            for variable, solution in self.solutions.items()
+        }
+        return [lifted(total) for lifted in self.lifted.values()], finals
+
+    def _rewrite(self, change: Callable[[Expr, Facts], Expr]) -> None:
+        rewriter = Rewriter(change, lambda expr: not self.unknown.isdisjoint(expr.free))
+        self.recurrences = {
+            variable: replace(recurrence, update=rewriter.expr(recurrence.update, self.inside))
+            for variable, recurrence in self.recurrences.items()
+        }
+        self.writes = {
+            array: [rewriter.write(write, self.inside) for write in writes]
+            for array, writes in self.writes.items()
+        }
+
+    def _untouched(self, expr: Expr, facts: Facts) -> Expr:
+        """A load that no earlier iteration can have written reads what was there before."""
+        if not (isinstance(expr, Load) and expr.array in self.arrays):
+            return expr
+        load = Load(self.arrays[expr.array], expr.subscripts)
+        if any(self._precedes(write, load, facts) for write in self.writes.get(load.array, ())):
+            return expr
+        return self.outer.read(load, facts)
+
+    def _solved(self, expr: Expr, facts: Facts) -> Expr:
+        now = Poly.of(self.loop.index)
+        if isinstance(expr, Carried) and expr in self.solutions:
+            return simplify(self.solutions[expr](now), facts)
+        if isinstance(expr, Load) and (array := self.arrays.get(expr.array)) in self.lifted:
+            assert array is not None
+            so_far = Memory(self.inside, self.outer)
+            so_far.writes[array] = self.lifted[array](now)
+            return so_far.read(Load(array, expr.subscripts), facts)
+        return expr
+
+    def _precedes(self, write: Write, access: Load, facts: Facts) -> bool:
+        """Whether the write, in an earlier iteration, may touch the element."""
+        if self._depends(_places(write)):
+            return True
+        known = (c for c in build.parts(Op.AND, write.guard) if not self._depends([c]))
+        earlier = self._over(replace(write, guard=build.all_of(known)), Poly.of(self.loop.index))
+        return may_collide(earlier, access, facts, assume=True)
+
+    def _over(self, write: Write, iterations: Poly) -> Write:
+        return replace(write, ranges=(Range(self.loop.index, ZERO, iterations), *write.ranges))
+
+    def _depends(self, exprs: Iterable[Expr], *but: Node) -> bool:
+        return any(self.unknown.intersection(expr.free).difference(but) for expr in exprs)
+
+    def _solve_variables(self) -> bool:
+        found: dict[Carried, Solution | None] = {}
+        for variable, recurrence in self.recurrences.items():
+            if not self._depends([recurrence.update], variable):
+                found[variable] = solve(recurrence)
+            for leader in self.recurrences.values():
+                pair = (variable, leader.variable)
+                if not found.get(variable) and not self._depends(
+                    [recurrence.update, leader.update], *pair
+                ):
+                    found[variable] = solve_follower(recurrence, leader)
+        for variable, solution in found.items():
+            if solution is not None:
+                self.solutions[variable] = solution
+                del self.recurrences[variable]
+        return any(found.values())
+
+    def _solve_arrays(self) -> bool:
+        before = len(self.lifted)
+        for array, writes in self.writes.items():
+            if array not in self.lifted and (each := self._lift_each(writes)):
+                self.lifted[array] = self._lift_all(array, each)
+        return len(self.lifted) > before
+
+    def _lift_each(self, writes: Sequence[Write]) -> list[Callable[[Poly], Write]]:
+        each = [self._lift(write) for write in writes]
+        return [lifted for lifted in each if lifted] if all(each) else []
+
+    def _lift(self, write: Write) -> Callable[[Poly], Write] | None:
+        index = self.loop.index
+        if self._depends(_places(write)):
+            return None
+        if self._moves(write):
+            return None if self._depends(expressions(write)) else lambda n: self._over(write, n)
+
+        # The same elements each time round, so each is a variable of its own.
+        conditions = build.parts(Op.AND, write.guard)
+        varying = [c for c in conditions if index in c.free or self._depends([c])]
+        guard = build.all_of(c for c in conditions if c not in varying)
+        target, inside = write.target, self.facts.inside(write.ranges).given(guard)
+        cell = Carried(target.array.name, target.type)
+        value = (
+            build.apply(Op.ADD, cell, write.value) if isinstance(write, Accumulate) else write.value
+        )
+        update = transform(
+            build.select(build.all_of(varying), value, cell),
+            lambda e: cell if self._is_stale(e, target) else e,
+        )
+        if self._depends([update]):
+            return None
+        if cell not in update.free:
+            return lambda n: replace(
+                substitute_write(write, {index: n - 1}, self.facts),
+                guard=build.all_of([build.nonnegative(n - 1), guard]),
+            )
+        adds = isinstance(write, Accumulate) and not self._depends(expressions(write))
+        if isinstance(write, Accumulate) and not adds and collides_with_itself(write, self.inside):
+            return None
+        start = build.const(0, target.type) if adds else self.outer.read(target, inside)
+        if (solution := solve(Recurrence(cell, start, update, index))) is None:
+            return None
+        kind = Accumulate if adds else Assign
+
+        def lifted(n: Poly) -> Write:
+            total = solution(n)
+            total = total if n.indices - self.facts.indices else fuse_sums(total, inside)
+            return kind(target, total, write.ranges, guard)
+
+        return lifted
+
+    def _is_stale(self, expr: Expr, target: Load) -> bool:
+        return (
+            isinstance(expr, Load)
+            and (self.arrays.get(expr.array), expr.subscripts) == target.fields
+        )
+
+    def _moves(self, write: Write) -> bool:
+        return any(self.loop.index in place.free for place in _places(write))
+
+    def _lift_all(self, array: Array, each: Sequence[Callable[[Poly], Write]]) -> Lifted:
+        if (clash := self._clash(self.writes[array])) is None:
+            return lambda n: [lifted(n) for lifted in each]
+        if array.storage is not Storage.TEMPORARY:
+            raise Dependence(clash.target, clash)
+        cell = Range(Index("cell"), ZERO, Poly.of(1 << 62))
+        target = Load(array, (Poly.of(cell.index),))
+        return lambda n: [Assign(target, Carried(LOST, array.type), (cell,))]
+
+    def _clash(self, writes: Sequence[Write]) -> Write | None:
+        """A write that stops each from running through all its iterations before the next starts."""
+        if all(isinstance(w, Accumulate) and not self._depends(expressions(w)) for w in writes):
+            return None
+        if all(self._overwrites(write) for write in writes):
+            return None
+        if (
+            all(self._moves(write) and isinstance(write, Assign) for write in writes)
+            and len(writes) > 1
+        ):
+            whole = [self._over(write, self.loop.stop) for write in writes]
+            if len(fuse_writes(whole, self.facts)) == 1:
+                return None
+        for at, write in enumerate(writes):
+            write = renamed(write, self.inside)
+            facts = self.inside.inside(write.ranges).given(write.guard)
+            rivals = [*writes[at + 1 :]]
+            if isinstance(write, Assign) and self._moves(write):
+                rivals.append(write)
+            elif not self._moves(write) and not self._overwrites(write):
+                rivals += writes[:at]  # it was solved as if nothing else wrote its elements
+                if any(may_collide(w, write.target, facts, assume=True) for w in writes[:at]):
+                    return write
+            if any(self._precedes(rival, write.target, facts) for rival in rivals):
+                return write
+        return None
+
+    def _overwrites(self, write: Write) -> bool:
+        """Whether each iteration replaces the same elements, whatever they held."""
+        steady = not self._moves(write) and self.loop.index not in write.guard.free
+        return isinstance(write, Assign) and steady and not self._depends(expressions(write))
+
+    def _blame(self) -> Dependence:
+        for variable, recurrence in self.recurrences.items():
+            if variable in recurrence.update.free:
+                return Dependence(variable)
+        for array, writes in self.writes.items():
+            for write in writes if array not in self.lifted else ():
+                for node in walk(*expressions(write)):
+                    if isinstance(node, Load) and self.arrays.get(node.array) is array:
+                        return Dependence(Load(array, node.subscripts), write)
+        if self.recurrences:
+            return Dependence(next(iter(self.recurrences)))
+        write = next(writes[0] for array, writes in self.writes.items() if array not in self.lifted)
+        return Dependence(write.target, write)
+
+
+def _places(write: Write) -> list[Expr]:
+    return [*write.target.subscripts, *(bound for r in write.ranges for bound in (r.start, r.stop))]

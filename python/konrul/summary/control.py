@@ -1,0 +1,28 @@
+"""Choices about how to execute a function, which is run again each time that one is made."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from konrul.einsum.expr import Expr
+
+
+@dataclass(frozen=True)
+class Plan:
+    """None of these can make a summary wrong: they only decide whether there is one."""
+
+    sequential: frozenset[int] = frozenset()  # loops, by header, that stay loops
+    unrolled: frozenset[int] = frozenset()  # loops that are run one iteration at a time
+    struct_arrays: frozenset[str] = frozenset()  # pointers to more than one struct
+
+
+class Retry(Exception):  # noqa: N818
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+
+class Split(Exception):  # noqa: N818
+    """Execute the function once with this condition on its arguments, and once without."""
+
+    def __init__(self, condition: Expr) -> None:
+        self.condition = condition

@@ -1,0 +1,273 @@
+"""What is known about sizes and indices at a point, and what follows from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from konrul.einsum.build import (
+    all_of,
+    any_of,
+    floordiv,
+    maximum,
+    minimum,
+    negate,
+    nonnegative,
+    parts,
+)
+from konrul.einsum.expr import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Apply,
+    Array,
+    Expr,
+    Index,
+    Node,
+    Op,
+    Poly,
+    Range,
+    Reduce,
+    walk,
+)
+from konrul.einsum.types import Type
+from konrul.summary import smt
+
+
+@dataclass(frozen=True, eq=False)
+class Carried(Expr):
+    """A value that is not known yet, such as a variable's at the start of an iteration."""
+
+    name: str
+    type: Type
+
+
+@dataclass(eq=False)
+class Assumptions:
+    """The preconditions found so far on one path through a function."""
+
+    conditions: list[Expr] = field(default_factory=list)
+    # Arrays whose loads do not mean the contents that the caller passed.
+    changing: set[Array] = field(default_factory=set)
+
+    def is_argument(self, expr: Expr) -> bool:
+        """Whether it can be evaluated when the function is called."""
+        return not any(isinstance(v, Index | Carried) or v in self.changing for v in expr.free)
+
+    def is_setting(self, expr: Expr) -> bool:
+        """Whether it is such a value, and no loop went into it."""
+        return self.is_argument(expr) and not any(isinstance(e, Reduce) for e in walk(expr))
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    assumed: Assumptions
+    ranges: tuple[Range, ...] = ()
+    conditions: tuple[Expr, ...] = ()
+
+    @cached_property
+    def indices(self) -> frozenset[Node]:
+        return frozenset(r.index for r in self.ranges)
+
+    def inside(self, ranges: Sequence[Range]) -> Facts:
+        assert self.indices.isdisjoint(r.index for r in ranges), "an index hides another"
+        return replace(self, ranges=(*self.ranges, *ranges)) if ranges else self
+
+    def given(self, condition: Expr) -> Facts:
+        new = parts(Op.AND, condition)
+        return replace(self, conditions=(*self.conditions, *new)) if new else self
+
+    def proves(self, claim: Expr) -> bool:
+        if self.shows(claim):
+            return True
+        if not smt.is_interpreted(claim) and not any(claim in smt.unknowns(c) for c in self._known):
+            return False
+        return smt.contradictory((negate(claim), *self._relevant(claim)))
+
+    def decide(self, condition: Expr) -> Expr:
+        """TRUE or FALSE if the facts settle it, and otherwise the condition."""
+        opposite = negate(condition)
+        for holds in (self.shows, self.proves):
+            if holds(condition):
+                return TRUE
+            if holds(opposite):
+                return FALSE
+        return condition
+
+    def shows(self, claim: Expr) -> bool:
+        """A quick, incomplete `proves`."""
+        if claim is TRUE or claim in self._local or claim in self.assumed.conditions:
+            return True
+        match claim:
+            case Apply(Op.AND, args):
+                return all(map(self.shows, args))
+            case Apply(Op.OR, args):
+                return any(map(self.shows, args))
+            case Apply(Op.LE, (_, Poly() as value)):
+                return self._nonnegative(value)
+            case Apply(Op.NE, (_, Poly() as value)):
+                return self._nonnegative(value - 1) or self._nonnegative(-value - 1)
+        return False
+
+    def lower_bound(self, value: Poly) -> Poly | None:
+        """A bound that depends on no index."""
+        for r in reversed(self.ranges):
+            if r.index in value.free:
+                if (bound := self._eliminate(value, r)) is None:
+                    return None
+                value = bound
+        return None if value.indices else value
+
+    def upper_bound(self, value: Poly) -> Poly | None:
+        bound = self.lower_bound(-value)
+        return None if bound is None else -bound
+
+    def sufficient(self, values: Iterable[Poly]) -> Expr | None:
+        """A condition on the arguments under which none of the values is ever negative."""
+        needs = []
+        for value in values:
+            if not self.proves(nonnegative(value)):
+                bound = self.lower_bound(value)
+                if bound is None or not self.assumed.is_setting(bound):
+                    return None
+                needs.append(nonnegative(bound))
+        return all_of(needs)
+
+    def assume(self, condition: Expr) -> bool:
+        """Make it a precondition of reaching this point, unless it could never be met here."""
+        if condition is TRUE:
+            return True
+        if not self.assumed.is_argument(condition) or self.proves(negate(condition)):
+            return False
+        extents = filter(None, (self.upper_bound(r.extent) for r in self.ranges))
+        reached = [*self.conditions, *(nonnegative(extent - 1) for extent in extents)]
+        skipped = [negate(c) for c in reached if self.assumed.is_setting(c)]
+        self.assumed.conditions.append(any_of([*skipped, condition]))
+        return True
+
+    @cached_property
+    def _local(self) -> tuple[Expr, ...]:
+        known = list(self.conditions)
+        for r in self.ranges:
+            index = Poly.of(r.index)
+            known += map(nonnegative, (index - r.start, r.stop - index - 1, r.extent - 1))
+        return tuple(known)
+
+    @property
+    def _known(self) -> tuple[Expr, ...]:
+        return (*self._local, *self.assumed.conditions)
+
+    def _relevant(self, claim: Expr) -> list[Expr]:
+        linear = smt.is_linear(claim)
+        # A product in a precondition seldom helps, and it slows Z3 down.
+        assumed = [c for c in self.assumed.conditions if not linear or smt.is_linear(c)]
+        pending, chosen = [*self._local, *assumed], []
+        unknowns = smt.unknowns(claim)
+        while found := [c for c in pending if c is FALSE or unknowns & smt.unknowns(c)]:
+            chosen += found
+            pending = [c for c in pending if c not in found]
+            unknowns = unknowns.union(*map(smt.unknowns, found))
+        return chosen
+
+    def _inequalities(self) -> list[Poly]:
+        known = list(self._local)
+        for condition in self.assumed.conditions:
+            options = [c for c in parts(Op.OR, condition) if negate(c) not in self._local]
+            if len(options) == 1:
+                known += parts(Op.AND, options[0])
+        return [
+            c.args[1]
+            for c in known
+            if isinstance(c, Apply) and c.op is Op.LE and isinstance(c.args[1], Poly)
+        ]
+
+    def _nonnegative(self, value: Poly, depth: int = 3) -> bool:
+        if value.value is not None:
+            return value.value >= 0
+        known = self._inequalities()
+        if any(fact.terms[0] == value.terms[0] and _at_least(value, fact) for fact in known):
+            return True
+        if not depth:
+            return False
+        if value.indices:
+            bound = self.lower_bound(value)
+            return bound is not None and self._nonnegative(bound, depth - 1)
+        for atom in value.children:
+            if isinstance(atom, Apply) and atom.op in (Op.MIN, Op.MAX) and atom.type is Type.INT:
+                cases = (self._nonnegative(value.replace({atom: a}), depth - 1) for a in atom.args)
+                slope = (value.linear(atom) or (value,))[0].value or 0
+                one_will_do = slope > 0 if atom.op is Op.MAX else slope < 0
+                return any(cases) if one_will_do else all(cases)
+        return _least(value, known) >= 0
+
+    def _eliminate(self, value: Poly, r: Range) -> Poly | None:
+        """A lower bound that does not depend on this range's index."""
+        for atom in value.children:
+            if r.index not in atom.free:
+                continue
+            if atom is r.index and any(r.index in a.free for a in value.children if a is not atom):
+                continue
+            if (split := value.linear(atom)) is None:
+                return None
+            slope, rest = split
+            rising = self._nonnegative(slope, 2)
+            falling = not rising and self._nonnegative(-slope, 2)
+            if atom is r.index:
+                if rising or falling:
+                    return rest + slope * (r.start if rising else r.stop - 1)
+                return rest + slope * r.start - maximum(slope, -slope) * (r.extent - 1)
+            if not (rising or falling) or (bound := self._bound(atom, r, upper=falling)) is None:
+                return None
+            value = rest + slope * bound
+            return self._eliminate(value, r) if r.index in value.free else value
+        return value
+
+    def _bound(self, atom: Expr, r: Range, upper: bool) -> Poly | None:
+        def bound(side: Expr) -> Poly | None:
+            found = self._eliminate(Poly.of(side) * (-1 if upper else 1), r)
+            return found and found * (-1 if upper else 1)
+
+        match atom:
+            case Apply(Op.MIN | Op.MAX as op, args, Type.INT):
+                if upper == (op is Op.MIN):
+                    return bound(min(args, key=lambda side: len(side.indices)))
+                first, second = map(bound, args)
+                return first and second and (maximum if upper else minimum)(first, second)
+            case Apply(Op.FLOORDIV, (a, Poly() as b)) if not b.indices and self._nonnegative(b - 1):
+                return (top := bound(a)) and floordiv(top, b)
+        return None
+
+
+def _at_least(value: Poly, fact: Poly) -> bool:
+    gap = (value - fact).value
+    return gap is not None and gap >= 0
+
+
+def _least(value: Poly, known: Sequence[Poly]) -> float:
+    """The least value, by interval arithmetic on atoms."""
+    low: dict[Expr, float] = {}
+    high: dict[Expr, float] = {}
+    for atom in value.children:
+        bounded = atom.type is not Type.INT
+        low[atom] = atom.type.lowest if bounded else -float("inf")
+        high[atom] = atom.type.highest if bounded else float("inf")
+    for fact in known:
+        match fact.terms:
+            case (((atom,), sign),) | (((atom,), sign), ((), _)) if atom in low:
+                if sign > 0:
+                    low[atom] = max(low[atom], -fact.constant)
+                else:
+                    high[atom] = min(high[atom], fact.constant)
+    # Counted from their lower bounds, the atoms are not negative, so no positive term can hurt.
+    if any(abs(bound) == float("inf") for bound in low.values()):
+        return -1
+    shifted = value.replace({atom: Poly.of(atom) + int(bound) for atom, bound in low.items()})
+    least: float = shifted.constant
+    for monomial, factor in shifted.terms:
+        if monomial and factor < 0:
+            worst: float = factor
+            for atom in monomial:
+                worst *= high[atom] - low[atom]
+            least += worst
+    return least if shifted is not ZERO else 0

@@ -1,0 +1,186 @@
+"""Executing blocks that have no loop between them. Branches become guards and selects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from konrul.einsum import build
+from konrul.einsum.expr import FALSE, TRUE, Expr, Op
+from konrul.errors import Refusal
+from konrul.frontend.listing import Instruction, Literal, Loop
+from konrul.summary import library
+from konrul.summary.integers import Wrap
+from konrul.summary.machine import Machine
+from konrul.summary.operations import same_type
+from konrul.summary.pointers import Value
+
+Path = tuple[Expr, ...]  # the conditions that lead somewhere, since the iteration began
+
+RETURN = -1
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: int
+    target: int
+    path: Path
+
+
+class Flow:
+    def __init__(
+        self, machine: Machine, run_loop: Callable[[Loop, Sequence[Edge]], list[Edge]]
+    ) -> None:
+        self.machine = machine
+        self.listing = machine.listing
+        self.run_loop = run_loop
+
+    def run(self, loop: Loop | None, path: Path = (), last: bool = False) -> list[Edge]:
+        """Run one iteration, or the function. Gives the edges that go round again, or leave.
+
+        The header's phis must have their values. `last` is for the iteration that leaves.
+        """
+        entry = loop.header if loop else 0
+        arriving: dict[int, list[Edge]] = {}
+        leaving = []
+        edges = self._block(entry, path, loop, last)
+        while True:
+            for edge in edges:
+                if edge.target in (RETURN, entry) or (loop and edge.target not in loop.blocks):
+                    leaving.append(edge)
+                else:
+                    arriving.setdefault(edge.target, []).append(edge)
+            if not arriving:
+                return leaving
+            block = min(arriving)
+            incoming = arriving.pop(block)
+            if block in self.listing.loops:
+                edges = self.run_loop(self.listing.loops[block], incoming)
+            else:
+                joined = self.join(incoming)
+                phis = self.listing.phis(block)
+                for phi, value in [(phi, self.incoming(phi, incoming)) for phi in phis]:
+                    self.machine.define(phi, value)
+                edges = self._block(block, joined, loop, last)
+
+    def join(self, edges: Sequence[Edge]) -> Path:
+        shared = _shared(edges)
+        if len(edges) == 1:
+            return shared
+        either = build.any_of(build.all_of(edge.path[len(shared) :]) for edge in edges)
+        certain = self.machine.facts.given(build.all_of(shared)).proves(either)
+        return shared if certain else (*shared, *build.parts(Op.AND, either))
+
+    def incoming(self, phi: Instruction, edges: Sequence[Edge]) -> Value:
+        operands = [(edge, phi.operands[phi.blocks.index(edge.source)]) for edge in edges]
+        # A variable that is not set on some path cannot be used after that path.
+        defined = [
+            pair for pair in operands if not (isinstance(pair[1], Literal) and pair[1].bits is None)
+        ]
+        options = [
+            (edge.path, self.machine.value(operand)) for edge, operand in defined or operands
+        ]
+        try:
+            return self.merge(options)
+        except Refusal as refusal:
+            raise refusal.at(phi.position) from None
+
+    def merge(self, options: Sequence[tuple[Path, Value]]) -> Value:
+        """The value of whichever of these paths was taken."""
+        if all(value == options[0][1] for _, value in options):
+            return options[0][1]
+        # Follow the branches, so that each select has the one condition that the source tested.
+        depth = len(_shared([Edge(0, 0, path) for path, _ in options]))
+        paths = [path[depth:] for path, _ in options]
+        test = paths[0][0] if all(paths) else TRUE
+        taken = [option for option, path in zip(options, paths, strict=True) if path[:1] == (test,)]
+        others = [
+            option
+            for option, path in zip(options, paths, strict=True)
+            if path[:1] == (build.negate(test),)
+        ]
+        if len(taken) + len(others) < len(options):
+            at = min(range(len(paths)), key=lambda n: (not paths[n], len(paths[n])))
+            test, taken, others = (
+                build.all_of(paths[at]),
+                [options[at]],
+                [*options[:at], *options[at + 1 :]],
+            )
+        return self.machine.choose(test, self.merge(taken), self.merge(others))
+
+    def _block(self, number: int, path: Path, loop: Loop | None, last: bool) -> list[Edge]:
+        machine, guard = self.machine, build.all_of(path)
+        *body, end = self.listing.blocks[number]
+        instruction = end
+        try:
+            with machine.under(machine.facts.given(guard)):
+                if number in self.listing.doomed:
+                    raise Refusal("every call ends in an error")
+                for instruction in body:
+                    if function := library.lookup(instruction):
+                        function(machine, instruction, guard)
+                    elif instruction.op != "phi":
+                        machine.step(instruction, guard)
+                instruction = end
+                branches = self._branches(end, loop, last)
+        except Refusal as refusal:
+            raise refusal.at(instruction.position) from None
+        return [
+            Edge(number, target, path if condition is TRUE else (*path, condition))
+            for target, condition in branches
+            if condition is not FALSE
+        ]
+
+    def _branches(self, end: Instruction, loop: Loop | None, last: bool) -> list[tuple[int, Expr]]:
+        machine = self.machine
+        if end.op == "ret":
+            return [(RETURN, TRUE)]
+        if end.op not in ("br", "switch"):
+            raise Refusal(f"the LLVM instruction '{end.op}' is not supported")
+        if len(end.blocks) == 1:
+            return [(end.blocks[0], TRUE)]
+        tested, *cases = map(machine.number, end.operands)
+        tests = [build.apply(Op.EQ, *same_type(tested, case)) for case in cases]
+        conditions = (
+            [build.negate(build.any_of(tests)), *tests]
+            if end.op == "switch"
+            else [tested, build.negate(tested)]
+        )
+        ways: dict[int, Expr] = {}
+        for target, condition in zip(end.blocks, conditions, strict=True):
+            ways[target] = build.any_of([ways.get(target, FALSE), condition])
+
+        for target in self.listing.doomed.intersection(ways):
+            self._exclude(ways.pop(target))
+        if len(ways) == 1:
+            return [(*ways, TRUE)]
+        exits = loop is not None and not loop.blocks.issuperset(ways)
+        wrap = Wrap.FORBID if exits else Wrap.KEEP
+        first, *rest = ways
+        decided = [machine.decide(ways[first], wrap, may_split=not (exits and last))]
+        if len(rest) == 1:
+            return [(first, decided[0]), (rest[0], build.negate(decided[0]))]
+        decided += [machine.decide(ways[target], wrap, may_split=True) for target in rest]
+        return list(zip(ways, decided, strict=True))
+
+    def _exclude(self, failure: Expr) -> None:
+        """Rule out a path to an error call, by a precondition."""
+        machine = self.machine
+        if machine.sketched is not None:
+            return
+        failure = machine.decide(failure, Wrap.KEEP, may_split=False)
+        assumed = machine.facts.assumed
+        reachable = all(map(assumed.is_setting, machine.facts.conditions))
+        if failure is not FALSE and not (
+            reachable
+            and assumed.is_setting(failure)
+            and machine.facts.assume(build.negate(failure))
+        ):
+            raise Refusal("whether this ends in an error depends on more than the arguments")
+
+
+def _shared(edges: Sequence[Edge]) -> Path:
+    length = 0
+    while all(len(e.path) > length and e.path[length] is edges[0].path[length] for e in edges):
+        length += 1
+    return edges[0].path[:length]

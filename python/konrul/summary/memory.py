@@ -1,0 +1,128 @@
+"""Symbolic memory: a list of writes, whose values all refer to memory as it was before them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from konrul.einsum import build
+from konrul.einsum.expr import FALSE, TRUE, Apply, Array, Expr, Load, Op
+from konrul.einsum.program import Accumulate, Assign, Write
+from konrul.errors import Refusal
+from konrul.summary.addresses import locate, may_collide
+from konrul.summary.facts import Facts
+from konrul.summary.fuse import fuse_sums, fuse_writes
+from konrul.summary.simplify import is_void, renamed, simplifier
+
+
+class Memory:
+    """The writes of one iteration of a loop, inside those of `outer`, or of a whole function.
+
+    `stale` gives, for each array that the loop writes, a stand-in that means the array as the
+    iteration finds it.
+    """
+
+    def __init__(
+        self, facts: Facts, outer: Memory | None = None, stale: dict[Array, Array] | None = None
+    ) -> None:
+        self.facts = facts  # those that hold on every path
+        self.outer = outer
+        self.stale = stale or {}
+        self.writes: dict[Array, list[Write]] = {}
+
+    def touches(self, array: Array) -> bool:
+        known = array in self.writes or array in self.stale
+        return known or (self.outer is not None and self.outer.touches(array))
+
+    def read(self, load: Load, facts: Facts) -> Expr:
+        return self._read(load, facts, self.writes.get(load.array, []))
+
+    def _read(self, load: Load, facts: Facts, writes: list[Write]) -> Expr:
+        for at, write in reversed(list(enumerate(writes))):
+            if not write.ranges and not may_collide(write, load, facts):
+                continue
+            hit = locate(write, load, facts, assume=True)
+            if hit.condition is FALSE:
+                continue
+            if isinstance(write, Accumulate):
+                before = self._read(load, facts, writes[:at])
+                if not hit.ranges:
+                    return build.select(hit.condition, _plus(before, hit.value, facts), before)
+                term = build.select(hit.condition, hit.value, build.const(0, load.type))
+                return _plus(before, build.reduction(Op.ADD, hit.ranges, term), facts)
+            if hit.ranges:
+                if not may_collide(write, load, facts):
+                    continue
+                name = load.array.name
+                raise Refusal(f"it cannot be told which earlier write of {name} this read sees")
+            if hit.condition is TRUE:
+                return hit.value
+            elsewhere = facts.given(build.negate(hit.condition))
+            if elsewhere.proves(hit.condition):
+                return hit.value
+            return build.select(hit.condition, hit.value, self._read(load, elsewhere, writes[:at]))
+        if load.array in self.stale:
+            return Load(self.stale[load.array], load.subscripts)
+        return load if self.outer is None else self.outer.read(load, facts)
+
+    def write(self, *new: Write) -> None:
+        """Record writes to one array, merging them with earlier ones of the same elements."""
+        facts = self.facts
+        writes = self.writes.setdefault(new[0].target.array, [])
+        simplified = (simplifier().write(write, facts) for write in new)
+        had_earlier = bool(writes)
+        for write in fuse_writes([write for write in simplified if not is_void(write)], facts):
+            _append(writes, write, facts)
+        if had_earlier:
+            writes[:] = fuse_writes(writes, facts)
+
+
+def _plus(before: Expr, addend: Expr, facts: Facts) -> Expr:
+    match addend:
+        case Apply(Op.NEG, (subtrahend,)):
+            return fuse_sums(build.apply(Op.SUB, before, subtrahend), facts)
+    return fuse_sums(build.apply(Op.ADD, before, addend), facts)
+
+
+def _append(writes: list[Write], new: Write, facts: Facts) -> None:
+    if isinstance(new, Assign):
+        writes[:] = [old for old in writes if _value_within(new, old, facts) is None]
+    inside = facts.inside(new.ranges).given(new.guard)
+    for at, old in reversed(list(enumerate(writes))):
+        if (merged := _merged(old, new, facts)) is not None:
+            writes[at] = simplifier().write(merged, facts)
+            return
+        if not any(isinstance(w, Assign) for w in writes[:at]) or may_collide(
+            old, new.target, inside
+        ):
+            break
+    writes.append(new)
+
+
+def _value_within(outer: Write, inner: Write, facts: Facts) -> Expr | None:
+    """What `outer` writes at each point of `inner`, if exactly one of its points reaches it."""
+    inner = renamed(inner, facts)
+    if inner.ranges and not outer.ranges:
+        return None
+    if not outer.ranges and outer.target is not inner.target:
+        return None
+    hit = locate(outer, inner.target, facts.inside(inner.ranges).given(inner.guard))
+    return hit.value if hit.condition is TRUE and not hit.ranges else None
+
+
+def _merged(old: Write, new: Write, facts: Facts) -> Write | None:
+    """One write that does what the two do."""
+    if not isinstance(old, Assign):
+        return None
+    if not old.ranges and not new.ranges and old.target is new.target:
+        if isinstance(new, Assign):
+            guard = facts.decide(build.any_of([old.guard, new.guard]))
+            return Assign(new.target, build.select(new.guard, new.value, old.value), (), guard)
+        if facts.given(new.guard).proves(old.guard):
+            total = _plus(old.value, new.value, facts)
+            return replace(old, value=build.select(new.guard, total, old.value))
+    if isinstance(new, Assign) or _value_within(new, old, facts) is None:
+        return None
+    if (before := _value_within(old, new, facts)) is None:
+        return None
+    total = _plus(before, new.value, facts.inside(new.ranges).given(new.guard))
+    return Assign(new.target, total, new.ranges, new.guard)

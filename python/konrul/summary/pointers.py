@@ -1,0 +1,183 @@
+"""Pointers, and the arrays, fields and constants that they lead to."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from konrul.einsum import build
+from konrul.einsum.expr import FALSE, TRUE, ZERO, Array, Expr, Load, NotNull, Poly, Scalar, Storage
+from konrul.einsum.program import Table
+from konrul.einsum.types import Type
+from konrul.errors import Refusal
+from konrul.frontend.ctype import CType, Kind
+from konrul.frontend.listing import GlobalAddress, Variable
+from konrul.summary.control import Plan, Retry
+
+VOID = CType(Kind.VOID)
+
+
+class Owner(Enum):
+    CALLER = auto()  # behind a pointer, which may be null
+    VALUE = auto()  # a field or a global itself
+    FUNCTION = auto()  # on the stack or from malloc
+
+
+@dataclass(frozen=True)
+class Region:
+    name: str
+    type: CType
+    owner: Owner
+    row: Poly | None = None  # which row, where it was reached through a table of pointers
+    contents: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Pointer:
+    region: Region | None  # null
+    offset: Poly = ZERO  # in bytes
+
+    @property
+    def is_valid(self) -> Expr:
+        if self.region is None:
+            return FALSE
+        from_caller = self.region.owner is Owner.CALLER and self.region.row is None
+        return NotNull(self.region.name) if from_caller else TRUE
+
+
+Value = Expr | Pointer
+
+
+class Places:
+    """Resolves pointers, and sees to it that each piece of memory goes by one name and one type."""
+
+    def __init__(self, plan: Plan, parameters: tuple[Variable, ...]) -> None:
+        self.plan = plan
+        self.parameters = {parameter.name for parameter in parameters}
+        self.arrays: dict[str, Array] = {}
+        self.tables: dict[Array, Table] = {}
+        self.suggested: dict[str, Type] = {}
+
+    def suggest(self, region: Region, ctype: CType) -> None:
+        """What a `void *` points to is taken from the first typed pointer that it becomes."""
+        if ctype.uniform is not None:
+            self.suggested.setdefault(region.name, ctype.uniform)
+
+    def of_global(self, address: GlobalAddress) -> Pointer:
+        base, variable = address.base, address.base.variable
+        name = variable.name or base.symbol.replace(".", "_")
+        if base.is_static_local and base.contents is None:
+            raise Refusal(f"the static variable {name} keeps its value from one call to the next")
+        if name in self.parameters or base.is_static_local:
+            name = base.symbol.replace(".", "_") + "_" * (base.symbol in self.parameters)
+        region = Region(name, variable.type, Owner.VALUE, None, base.contents)
+        return Pointer(region, Poly.of(address.offset))
+
+    def advance(self, pointer: Pointer, step: Poly) -> Pointer:
+        """A step that is not constant moves within an array, so it settles which array that is."""
+        region = pointer.region
+        while step.value is None and region and self._is_record(region):
+            field = region.type.field_at(pointer.offset.constant)
+            whole = region.type.size and step.divide(Poly.of(region.type.size))[1] is ZERO
+            if whole or field is None or field.type.kind not in (Kind.ARRAY, Kind.STRUCT):
+                raise self._many_structs(region)
+            pointer = self._field(region, pointer.offset.constant)
+            region = pointer.region
+        return Pointer(region, pointer.offset + step)
+
+    def resolve(self, pointer: Pointer, kind: Type | None) -> Value:
+        """What a load of this type, or with None of a pointer, reads: a `Load` if it is memory."""
+        if (region := pointer.region) is None:
+            raise Refusal("it reads or writes through a null pointer")
+        if self._is_record(region):
+            if pointer.offset.value is None:
+                raise self._many_structs(region)
+            return self.resolve(self._field(region, pointer.offset.constant), kind)
+        element = region.type.element
+        if kind is None:
+            return self._pointer_in(region, pointer.offset)
+        declared = element.uniform or (
+            self._untyped(region, kind) if element.kind is Kind.VOID else None
+        )
+        if declared is None or (declared.is_float, declared.size) != (kind.is_float, kind.size):
+            raise Refusal(f"{region.name} is accessed as a type other than its own")
+        place, rest = pointer.offset.divide(Poly.of(kind.size))
+        if rest is not ZERO:
+            raise Refusal(f"{region.name} is accessed at offsets that may not be whole elements")
+        if region.contents is not None:
+            return self._constant(region, region.contents, declared, place)
+        if region.owner is Owner.VALUE and region.type.kind is Kind.NUMBER:
+            if place is not ZERO:
+                raise Refusal(f"{region.name} is one number, but is indexed as an array")
+            return Scalar(region.name, declared)
+        subscripts = (place,) if region.row is None else (region.row, place)
+        return Load(self._array(region, declared), subscripts)
+
+    def element_type(self, pointer: Pointer) -> Type | None:
+        """The type of the elements that it points to, as far as is known."""
+        if (region := pointer.region) is None:
+            return None
+        if self._is_record(region):
+            return self.element_type(self._field(region, pointer.offset.constant))
+        return region.type.element.uniform or self.suggested.get(region.name)
+
+    def _is_record(self, region: Region) -> bool:
+        one = region.name not in self.plan.struct_arrays and region.row is None
+        shared = region.owner is not Owner.FUNCTION and region.contents is None
+        return region.type.kind is Kind.STRUCT and one and shared
+
+    def _many_structs(self, region: Region) -> Exception:
+        if region.type.uniform is None or region.owner is not Owner.CALLER:
+            return Refusal(f"{region.name} is an array of structs whose fields differ in type")
+        return Retry(replace(self.plan, struct_arrays=self.plan.struct_arrays | {region.name}))
+
+    def _field(self, region: Region, offset: int) -> Pointer:
+        if (field := region.type.field_at(offset)) is None:
+            if 0 <= offset < region.type.size:
+                raise Refusal(f"it uses a bit-field or the padding of {region.name}")
+            raise self._many_structs(region)
+        name = ".".join(filter(None, [region.name, field.name]))
+        return Pointer(Region(name, field.type, Owner.VALUE), Poly.of(offset - field.offset))
+
+    def _pointer_in(self, region: Region, offset: Poly) -> Pointer:
+        element = region.type.element
+        row, rest = offset.divide(Poly.of(8))
+        if element.kind is Kind.POINTER and region.contents is None and region.row is None:
+            if region.owner is Owner.VALUE and region.type is element and offset is ZERO:
+                return Pointer(Region(region.name, element.of, Owner.CALLER))
+            if (
+                region.owner is not Owner.FUNCTION
+                and element.of.kind is Kind.NUMBER
+                and rest is ZERO
+            ):
+                return Pointer(Region(region.name, element.of, Owner.CALLER, row))
+        raise Refusal(f"{region.name} holds pointers, and is not a table of rows of numbers")
+
+    def _untyped(self, region: Region, kind: Type) -> Type:
+        return self.suggested.setdefault(region.name, kind)
+
+    def _array(self, region: Region, kind: Type) -> Array:
+        storage = Storage.POINTER
+        if region.contents is not None:
+            storage = Storage.TABLE
+        elif region.owner is Owner.FUNCTION:
+            storage = Storage.TEMPORARY
+        elif region.row is not None:
+            storage = Storage.ROWS
+        elif region.type.element.kind is Kind.COMPLEX:
+            storage = Storage.COMPLEX
+        array = Array(region.name, kind, storage)
+        if self.arrays.setdefault(region.name, array) is not array:
+            raise Refusal(f"{region.name} is accessed as more than one type")
+        return array
+
+    def _constant(self, region: Region, contents: bytes, kind: Type, place: Poly) -> Expr:
+        letter = {"f32": "f", "f64": "d"}.get(kind) or "bhiq"[kind.size.bit_length() - 1]
+        layout = f"<{len(contents) // kind.size}{letter if kind.is_signed else letter.upper()}"
+        values = struct.unpack_from(layout, contents)
+        if place.value is not None and 0 <= place.value < len(values):
+            return build.const(values[place.value], kind)
+        array = self._array(region, kind)
+        self.tables[array] = Table(array, values)
+        return Load(array, (place,))

@@ -1,0 +1,1 @@
+"""Deciding whether a program is a function. It trusts nothing that the search concluded."""

@@ -1,0 +1,155 @@
+"""Running the compiled original. Only code that has a summary gets here, so it has no other effect."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from llvmlite import binding
+
+from konrul.einsum.evaluate import Cells
+from konrul.einsum.types import Number, Type
+from konrul.frontend.ctype import CType, Kind
+from konrul.frontend.source import Kernel
+from konrul.summary.operations import machine_type
+
+Element = tuple[int, ...]
+
+_MARGIN = 8  # elements on each side that are compared too
+_MAX_ELEMENTS = 200_000
+
+
+class Unfit(Exception):  # noqa: N818
+    """The input is one on which C is undefined, or one too large to try."""
+
+
+def _ctype(kind: Type) -> Any:
+    names = {Type.F32: "float", Type.F64: "double"}
+    return getattr(ctypes, f"c_{names.get(kind, kind.dtype)}")
+
+
+class Native:
+    def __init__(self, kernel: Kernel) -> None:
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+        machine = binding.Target.from_default_triple().create_target_machine(opt=0)
+        self.engine = binding.create_mcjit_compiler(
+            binding.parse_assembly(kernel.runnable()), machine
+        )
+        self.engine.finalize_object()
+        self.listing = listing = kernel.listing
+        arguments = (
+            ctypes.c_void_p if a == "ptr" else _ctype(machine_type(a)) for a in listing.arguments
+        )
+        returns = listing.returns.number and _ctype(listing.returns.number)
+        self.function = ctypes.CFUNCTYPE(returns, *arguments)(
+            self.engine.get_function_address(kernel.symbol)
+        )
+
+    def run(
+        self,
+        scalars: Mapping[str, Number],
+        arrays: Mapping[str, tuple[Type, Cells]],
+        null: Collection[str],
+    ) -> tuple[Number | None, dict[str, dict[Element, Number]]]:
+        """The result, and the elements in and around those that `arrays` already has."""
+        memory = _Memory(scalars, arrays, null)
+        for variable in self.listing.globals:
+            if variable.contents is None:
+                if address := self.engine.get_global_value_address(variable.symbol):
+                    memory.fill(variable.variable.name, variable.variable.type, address)
+        arguments = [
+            scalars.get(p.name, 1)
+            if p.type.kind is Kind.NUMBER
+            else memory.allocate(p.name, p.type.of if p.type.kind is Kind.POINTER else p.type)
+            for p in self.listing.parameters
+        ]
+        result = self.function(*arguments)
+        contents = {
+            name: {at: slot.value for at, slot in slots.items()}
+            for name, slots in memory.slots.items()
+        }
+        return (int(result) if isinstance(result, bool) else result), contents
+
+
+class _Memory:
+    """An input, laid out as C expects it."""
+
+    def __init__(
+        self,
+        scalars: Mapping[str, Number],
+        arrays: Mapping[str, tuple[Type, Cells]],
+        null: Collection[str],
+    ) -> None:
+        self.scalars, self.arrays, self.null = scalars, arrays, null
+        self.buffers: list[Any] = []
+        self.slots: dict[str, dict[Element, Any]] = {name: {} for name in arrays}
+
+    def block(self, size: int) -> int:
+        self.buffers.append(ctypes.create_string_buffer(size + 64))
+        return -(-ctypes.addressof(self.buffers[-1]) // 64) * 64
+
+    def allocate(self, name: str, ctype: CType) -> int | None:
+        """What the pointer with this name points to."""
+        if name in self.null:
+            return None
+        elements = list(self.arrays[name][1]) if name in self.arrays else []
+        if not elements:
+            address = self.block(max(ctype.size, 4096))
+            if ctype.kind is Kind.STRUCT and any(
+                n.startswith(f"{name}.") for n in (*self.scalars, *self.arrays)
+            ):
+                self.fill(name, ctype, address)
+            return address
+        columns = _span(element[-1] for element in elements)
+        if len(elements[0]) == 1:
+            return self.row(name, (), columns)
+        rows = _span(element[0] for element in elements)
+        table = self.block(8 * len(rows)) - 8 * rows.start
+        for row in rows:
+            ctypes.c_void_p.from_address(table + 8 * row).value = self.row(name, (row,), columns)
+        return table
+
+    def row(self, name: str, row: Element, columns: range) -> int:
+        size = self.arrays[name][0].size
+        base = self.block(size * len(columns)) - size * columns.start
+        self.lay(name, base, [(*row, column) for column in columns])
+        return base
+
+    def lay(self, name: str, base: int, elements: list[Element]) -> None:
+        kind, cells = self.arrays[name]
+        if len(self.slots[name]) + len(elements) > _MAX_ELEMENTS:
+            raise Unfit
+        for element in elements:
+            slot = self.slots[name][element] = _ctype(kind).from_address(
+                base + element[-1] * kind.size
+            )
+            slot.value = cells[element]
+
+    def fill(self, name: str, ctype: CType, address: int) -> None:
+        """Store the value with this name."""
+        if ctype.kind is Kind.NUMBER and ctype.number:
+            _ctype(ctype.number).from_address(address).value = self.scalars.get(name, 1)
+        elif ctype.kind is Kind.POINTER:
+            ctypes.c_void_p.from_address(address).value = self.allocate(name, ctype.of)
+        elif ctype.kind is Kind.STRUCT:
+            for member in ctype.fields:
+                self.fill(
+                    ".".join(filter(None, [name, member.name])),
+                    member.type,
+                    address + member.offset,
+                )
+        elif name in self.arrays:
+            kind, cells = self.arrays[name]
+            if any(len(e) > 1 or not 0 <= e[0] * kind.size < ctype.size for e in cells):
+                raise Unfit
+            self.lay(name, address, list(cells))
+
+
+def _span(places: Any) -> range:
+    places = [0, *places]
+    span = range(min(places) - _MARGIN, max(places) + 1 + _MARGIN)
+    if len(span) > _MAX_ELEMENTS:
+        raise Unfit
+    return span
