@@ -2,17 +2,21 @@
 
 import json
 from itertools import combinations
+from random import Random
 
 import numpy as np
 import pytest
 from embed.assembler import assemble, block, needs_x86, random_codes
 from konrul.cli import Parser, embed
-from konrul.embed.corpus import Corpus, among
+from konrul.embed.corpus import Corpus, among, survey
 from konrul.embed.emberter.model import Model
+from konrul.embed.emberter.mutate import Mutator
 from konrul.embed.emberter.text import lines
 from konrul.embed.emberter.train import train
 from konrul.embed.evaluate import evaluate
 from konrul.embed.protocol import LIMIT, Protocol, Split, hold_out
+from konrul.embed.x86.block import Block
+from konrul.embed.x86.decode import Skip
 from konrul.errors import InputError
 
 pytestmark = needs_x86
@@ -73,6 +77,20 @@ def test_the_text_ignores_register_names_and_dead_code():
     noisy = block("mulss xmm9, xmm3; add rbx, 4; vaddss xmm1, xmm9, [rbx + 8]; cmp rbx, rcx")
     assert lines(plain) == lines(noisy)
     assert [line.sources for line in lines(plain)] == [(None, None), (0,)]
+
+
+def test_the_text_keeps_the_integers_that_reach_an_output():
+    first, _ = lines(block("lea rax, [rbx - 1000]; inc rcx; cvtsi2sd xmm0, rax"))
+    assert {"lea", "$-1000", "bits:10"} <= set(first.words)
+
+
+def test_mutants_are_varied_and_run():
+    parent = block("cvtsi2sd xmm0, eax; mulsd xmm0, xmm1; addsd xmm0, [rbx]")
+    mutator = Mutator([parent.steps], Random(0))
+    results = list(survey([Block.of(mutator.mutant()) for _ in range(100)]))
+    norms = {np.abs(values).mean() for values in results if not isinstance(values, Skip)}
+    assert not any(result is Skip.FAULTING for result in results)
+    assert len(norms) > 20 and max(norms) > 1000
 
 
 def test_training_sees_no_held_out_function(corpus, model_file):

@@ -58,8 +58,7 @@ class Row:
 
 def evaluate(corpus: Corpus, seeds: Sequence[int], model: Model | None = None) -> list[Row]:
     """A row for each protocol and method. Each seed draws its own points and splits."""
-    table = _medians(_trials(corpus, seeds, model))
-    return sorted(table, key=lambda row: list(Protocol).index(row.protocol))
+    return list(_medians(_trials(corpus, seeds, model)))
 
 
 def _trials(corpus: Corpus, seeds: Sequence[int], model: Model | None) -> Iterator[Row]:
@@ -88,9 +87,8 @@ def _learned(corpus: Corpus, model: Model, rng: np.random.Generator) -> tuple[Sp
         )
     # Equivalent blocks differ in their text, so the model must embed each one.
     distances = embedded_distances(model.embed(corpus.blocks))
-    return Split.of(corpus, unseen, rng), Distances(
-        "emberter", distances, np.arange(len(distances))
-    )
+    estimate = Distances("emberter", distances, np.arange(len(distances)))
+    return Split.of(corpus, unseen, rng), estimate
 
 
 def _score(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from random import Random
 
-from iced_x86 import Code, Instruction, OpKind, Register, RegisterExt
+from iced_x86 import Code, Instruction, MemoryOperand, OpKind, Register, RegisterExt
 
 from konrul.embed.x86.allowlist import is_vector, names
 from konrul.embed.x86.decode import MAX_STEPS, Skip, Step, decode, encode
@@ -40,7 +40,20 @@ class Mutator:
                 case "operand":
                     donor_step = steps[rng.choice(targets)]
                     steps[k : k + 1] = _redecode(self._other_operand(steps[k], donor_step))
+        if conversions := [k for k, step in enumerate(steps) if _integer_operand(step)]:
+            k = rng.choice(conversions)
+            steps[k:k] = _redecode(self._addition(steps[k])) if rng.random() < 0.5 else ()
         return steps[:MAX_STEPS]
+
+    def _addition(self, conversion: Step) -> Instruction:
+        """Give the integer operand a value of any magnitude. In most blocks it is 0."""
+        value = self._rng.choice([-1, 1]) * int(2 ** (30 * self._rng.random() ** 2))
+        register = _integer_operand(conversion)
+        if self._rng.random() < 0.5:
+            place = MemoryOperand(register, displ=value)
+            return Instruction.create_reg_mem(Code.LEA_R64_M, register, place)
+        codes = [Code.ADD_RM64_IMM32, Code.SUB_RM64_IMM32, Code.MOV_RM64_IMM32]
+        return Instruction.create_reg_i32(self._rng.choice(codes), register, value)
 
     def _other_operator(self, step: Step) -> Instruction:
         instruction = step.instruction.copy()
@@ -63,6 +76,12 @@ class Mutator:
             width = "YMM" if RegisterExt.is_ymm(old) else "XMM"
             instruction.set_op_register(k, getattr(Register, f"{width}{number}"))
         return instruction
+
+
+def _integer_operand(step: Step) -> Register | None:
+    """The general register that the step moves or converts into a vector register."""
+    general = (read.register for read in step.reads if RegisterExt.is_gpr(read.register))
+    return next(general, None) if step.writes_vector else None
 
 
 def _redecode(instruction: Instruction) -> Sequence[Step]:

@@ -34,8 +34,7 @@ class Layer(nn.Module):
         scores = (query.view(len(x), 1, HEADS, -1) * key).sum(-1) * (WIDTH // HEADS) ** -0.5
         weights = (scores + self.bias).softmax(dim=1)
         x = x + self.merge((weights.unsqueeze(-1) * value).sum(1).flatten(1))
-        x = x + self.feed_forward(x)
-        return x
+        return torch.add(x, self.feed_forward(x))
 
 
 class Network(nn.Module):

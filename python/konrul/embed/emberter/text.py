@@ -62,7 +62,16 @@ def _operation(step: Step, loaded: Port | None) -> Iterator[str]:
         yield from (f"memory:{name}", "memory" if loaded is None else f"load{loaded.first}")
     for k in range(instruction.op_count):
         if OpKind.IMMEDIATE8 <= instruction.op_kind(k) <= OpKind.IMMEDIATE32TO64:
-            yield f"${instruction.immediate(k):x}"
+            yield from _constant(instruction.immediate(k))
+    if name == "lea":
+        yield from _constant(instruction.memory_displacement)
+
+
+def _constant(bits: int) -> tuple[str, ...]:
+    """Most constants are rare, so their order of magnitude is spelled out too."""
+    value = (bits + 2**31) % 2**32 - 2**31 if bits >> 32 in (0, 2**32 - 1) else bits
+    magnitude = abs(value).bit_length()
+    return (f"${value}", f"bits:{magnitude}", *(f"bits>{k}" for k in (0, 3, 9) if magnitude > k))
 
 
 def _live(text: list[Line]) -> tuple[Line, ...]:
