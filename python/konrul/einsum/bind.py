@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from konrul.einsum import build, libm, syntax
 from konrul.einsum.expr import (
     TRUE,
+    ZERO,
     Array,
     Call,
     Expr,
@@ -67,14 +68,20 @@ def operand_type(left: Type | None, right: Type | None, promoted: bool = True) -
     return kinds.pop() if len(kinds) == 1 and not promoted else common(left, right)
 
 
-def default_bounds(index: str, terms: Sequence[Term], scope: Scope) -> Bounds | None:
-    """Those of the first axis that the index subscripts alone."""
+def default_bounds(
+    index: str, terms: Sequence[Term], scope: Scope, temporaries: Mapping[str, Temporary]
+) -> Bounds | None:
+    """Those of the first axis that the index subscripts alone, with temporaries coming last."""
+    given: list[Bounds | None] = []
+    made: list[Bounds | None] = []
     for term in (subterm for each in terms for subterm in syntax.subterms(each)):
-        if isinstance(term, Tensor) and (tensor := scope.tensor(term.name, len(term.subscripts))):
-            for subscript, bounds in zip(term.subscripts, tensor.axes, strict=True):
-                if subscript == Name(index) and bounds:
-                    return bounds
-    return None
+        if isinstance(term, Tensor) and Name(index) in term.subscripts:
+            axis, rank = term.subscripts.index(Name(index)), len(term.subscripts)
+            if term.name in temporaries and len(shape := temporaries[term.name].shape) == rank:
+                made.append((ZERO, shape[axis]))
+            elif tensor := scope.tensor(term.name, rank):
+                given.append(tensor.axes[axis])
+    return next(filter(None, given + made), None)
 
 
 def has_data(term: Term) -> bool:
@@ -181,9 +188,7 @@ class _Binder:
             if binder.bounds:
                 bounds: Bounds | None = (inner.size(binder.bounds[0]), inner.size(binder.bounds[1]))
             else:
-                bounds = default_bounds(binder.name, terms, self.scope) or self._of_temporary(
-                    binder.name, terms
-                )
+                bounds = default_bounds(binder.name, terms, self.scope, self.temporaries)
             if bounds is None:
                 name = binder.name
                 raise BindError(
@@ -192,15 +197,6 @@ class _Binder:
             ranges.append(Range(Index(binder.name), *bounds))
             inner = replace(inner, ranges={**inner.ranges, binder.name: ranges[-1]})
         return inner, tuple(ranges)
-
-    def _of_temporary(self, index: str, terms: Sequence[Term]) -> Bounds | None:
-        return next(self._temporary_axes(index, terms), None)
-
-    def _temporary_axes(self, index: str, terms: Sequence[Term]) -> Iterator[Bounds]:
-        for term in (subterm for each in terms for subterm in syntax.subterms(each)):
-            if isinstance(term, Tensor) and term.name in self.temporaries:
-                axes = zip(term.subscripts, self.temporaries[term.name].shape, strict=False)
-                yield from ((Poly.of(0), size) for at, size in axes if at == Name(index))
 
     def result(self, term: Term, kind: Type) -> Expr:
         value = self.reduction(term, kind) if isinstance(term, Reduction) else self.term(term)
@@ -236,6 +232,8 @@ class _Binder:
             case Operation("?", (condition, then, otherwise)):
                 sides = _unified(self.term(then), self.term(otherwise), promoted=False)
                 return build.select(self.condition(condition), *sides)
+            case Operation("//"):
+                return self.size(term)
             case Operation("-", (operand,)):
                 value = self.term(operand)
                 return (
@@ -281,6 +279,12 @@ class _Binder:
         values = [self.term(operand) for operand in operands]
         if name in list(Type) and len(values) == 1:
             return _converted(values[0], Type(name))
+        if name == "abs" and len(values) == 1:
+            value = _typed(values[0])
+            if value.type.is_float:
+                return Call("fabs", (value,), value.type)
+            value = build.cast(value, promote(value.type))
+            return build.apply(Op.MAX, value, build.apply(Op.NEG, value))
         if name in EXTREMES and len(values) == 2:
             return build.apply(EXTREMES[name], *_unified(*values, promoted=False))
         known = libm.FUNCTIONS.get(name) or libm.FUNCTIONS.get(name.removesuffix("f"))
@@ -322,6 +326,8 @@ class _Binder:
         match term:
             case Function("int", (operand,)):
                 return self.size(operand)
+            case Function("abs", (operand,)):
+                return build.maximum(value := self.size(operand), -value)
             case Function("mod", (left, right)):
                 a, b = self.size(left), self.size(right)
                 return a - b * build.floordiv(a, b)
@@ -335,10 +341,10 @@ class _Binder:
                 return Poly.of(build.apply(Op(symbol), *map(self.size, operands)))
             case Operation("?", (condition, *sides)):
                 return Poly.of(build.select(self.condition(condition), *map(self.size, sides)))
-        value = _typed(self.term(term))
-        if value.type.is_float:
+        atom = _typed(self.term(term))
+        if atom.type.is_float:
             raise BindError("a subscript or a bound must be an integer")
-        return Poly.of(value)
+        return Poly.of(atom)
 
 
 def _typed(value: Bound) -> Expr:
@@ -361,8 +367,6 @@ def _unified(left: Bound, right: Bound, promoted: bool = True) -> tuple[Expr, Ex
 def _arithmetic(symbol: str, left: Bound, right: Bound) -> Expr:
     op, sides = Op(symbol), _unified(left, right)
     kind = sides[0].type
-    if op is Op.FLOORDIV and kind is not Type.INT:
-        raise BindError("// belongs in subscripts and bounds, or inside int(...)")
     if kind.is_float and op not in (Op.ADD, Op.SUB, Op.MUL, Op.DIV):
         raise BindError(f"{symbol} needs integers")
     if kind is Type.INT and op in (Op.SHL, Op.SHR, Op.AND, Op.OR, Op.XOR):

@@ -53,6 +53,9 @@ def apply(op: Op, *args: Expr) -> Expr:
     if len(values) == len(args) and (kind.is_float or op not in (Op.DIV, Op.REM) or values[1]):
         return Const(compute(op, result, *values), result)
     match op, args:
+        case (Op.EQ | Op.NE, (Apply(Op.CAST, (flag,)), Const(value))) if flag.type is Type.BOOL:
+            equal = select(flag, const(value == 1, Type.BOOL), const(value == 0, Type.BOOL))
+            return equal if op is Op.EQ else negate(equal)
         case Op.NEG, (Apply(Op.NEG, (inner,)),):
             return inner
         case (Op.MUL | Op.DIV, (kept, Const(1))) | (Op.MUL, (Const(1), kept)):
@@ -74,6 +77,8 @@ def cast(value: Expr, kind: Type) -> Expr:
     match value:
         case Poly() if (atom := value.atom) is not None and atom.type is not Type.INT:
             return cast(atom, kind)
+        case Apply(Op.SELECT, (condition, *sides), same) if same.with_sign(kind.is_signed) is kind:
+            return select(condition, *(cast(side, kind) for side in sides))
         case Apply(Op.CAST, (inner,), middle):
             widened = middle.holds(inner.type) or (inner.type, middle) == (Type.F32, Type.F64)
             integers = middle.is_integer and kind.is_integer and not inner.type.is_float

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from konrul.einsum import build, syntax
@@ -29,7 +29,7 @@ from konrul.einsum.expr import (
     Storage,
 )
 from konrul.einsum.implicit import explicit_sums
-from konrul.einsum.program import Accumulate, If, Loop, Return, Statement
+from konrul.einsum.program import Accumulate, If, Loop, Return, Statement, Temporary
 from konrul.einsum.scope import Scope
 from konrul.einsum.syntax import Binder, Function, Name, Number, Operation, Reduction, Tensor, Term
 from konrul.einsum.types import Type, promote
@@ -41,6 +41,8 @@ _MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!="}
 @dataclass(frozen=True)
 class Describer:
     scope: Scope
+    temporaries: Sequence[Temporary] = ()
+    defined: dict[str, Temporary] = field(default_factory=dict)  # by the lines so far
 
     def lines(self, body: Sequence[Statement]) -> tuple[syntax.Line, ...]:
         return tuple(map(self.line, body))
@@ -74,6 +76,13 @@ class Describer:
         binders = [self.binder(r, [target, term]) for r in statement.ranges]
         shown = [b for b in binders if b.bounds or b.name not in syntax.free_names(target)]
         guard = None if statement.guard is TRUE else self.term(statement.guard)
+        self.defined.update(
+            {
+                t.array.name: t
+                for t in self.temporaries
+                if t.array is statement.target.array and t not in self.scope.temporaries
+            }
+        )
         return self._implicit(syntax.Equation(target, term, symbol, tuple(shown), guard))
 
     def _implicit(self, equation: syntax.Equation) -> syntax.Equation:
@@ -113,7 +122,8 @@ class Describer:
         return self.term(value if isinstance(inner, Reduce) else inner)
 
     def binder(self, r: Range, terms: Sequence[Term]) -> Binder:
-        if default_bounds(r.index.name, terms, self.scope) == (r.start, r.stop):
+        known = self.defined | {t.array.name: t for t in self.scope.temporaries}
+        if default_bounds(r.index.name, terms, self.scope, known) == (r.start, r.stop):
             return Binder(r.index.name)
         return Binder(r.index.name, (self.size(r.start), self.size(r.stop)))
 
@@ -201,6 +211,13 @@ class Describer:
 
     def _size_relation(self, op: Op, margin: Poly) -> Term:
         """`0 op margin`, with the negative terms moved across."""
+        for sign in (1, -1) if op is not Op.LE else ():
+            if (
+                isinstance(remainder := self.size(margin * sign), Function)
+                and remainder.name == "mod"
+                and not has_data(remainder)
+            ):
+                return Operation(op, (remainder, Number("0")))
         strict = op is Op.LE and margin.constant < 0 and any(f < 0 for m, f in margin.terms if m)
         margin += int(strict)
         low = -Poly(tuple(term for term in margin.terms if term[1] < 0))
@@ -241,6 +258,8 @@ class Describer:
                 return Name(name)
             case Apply(Op.SELECT, (condition, Poly() as then, Poly() as otherwise)):
                 return Operation("?", (self.term(condition), self.size(then), self.size(otherwise)))
+            case Apply(Op.MAX, (Poly() as a, Poly() as b)) if a is -b:
+                return Function("abs", (self.size(a if a.terms[0][1] > 0 else b),))
             case Apply(op, (Poly() as a, Poly() as b), Type.INT):
                 kind = Function if op in (Op.MIN, Op.MAX) else Operation
                 return kind(op, (self.size(a), self.size(b)))

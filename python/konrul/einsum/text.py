@@ -13,7 +13,9 @@ _FLAT = Describer(Scope(Signature("", (), None), {}, {}))
 
 def show(program: Program, scope: Scope | None = None) -> list[str]:
     """The program's lines of einsum."""
-    return print_lines(Describer(scope or Scope.of(program)).lines(program.body))
+    return print_lines(
+        Describer(scope or Scope.of(program), program.temporaries).lines(program.body)
+    )
 
 
 def show_expression(expr: Expr) -> str:

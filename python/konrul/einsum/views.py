@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from konrul.einsum.expr import ONE, ZERO, Array, Expr, Load, Poly, Storage
+from konrul.einsum.expr import ONE, ZERO, Apply, Array, Expr, Load, Poly, Storage
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class View:
             return (load.subscripts[0], rest)
         for stride in self.strides:
             subscript, rest = rest.divide(stride)
+            if rest.value is not None and rest.value < 0 < subscript.constant:  # a row's end
+                subscript, rest = subscript - 1, rest + stride
             subscripts.append(subscript)
         return tuple(subscripts) if rest is ZERO else None
 
@@ -49,7 +51,14 @@ class View:
 def natural_view(load: Load) -> View:
     """The view whose axes are the strides that this load uses."""
     array, address = load.array, load.subscripts[-1]
-    strides = strides_of(address)
+    # The quotient in `i - n * (i // n)` is part of a remainder, and no axis.
+    strides = strides_of(
+        Poly(
+            tuple(
+                t for t in address.terms if t[1] > 0 or not any(isinstance(a, Apply) for a in t[0])
+            )
+        )
+    )
     if len(strides) == 1 and strides[0].children and strides[0].constant == 1:
         strides = [strides[0] - 1, ONE]  # a diagonal
     # An offset that the caller sets is part of the view. A constant belongs in a subscript.
@@ -76,9 +85,14 @@ def strides_of(address: Poly) -> list[Poly]:
         if moving := tuple(atom for atom in monomial if atom.indices):
             fixed = tuple(atom for atom in monomial if not atom.indices)
             steps.setdefault(moving, []).append((fixed, factor))
-    strides = map(Poly.sum, steps.values())
+    # Of two that are alike in size, that of the outer index is likely to be the larger.
+    outermost = sorted(
+        steps,
+        key=lambda moving: min((len(i.name), i.name) for atom in moving for i in atom.indices),
+    )
+    strides = (Poly.sum(steps[moving]) for moving in outermost)
     positive = dict.fromkeys(s if s.terms[0][1] > 0 else -s for s in strides)
-    return sorted(positive, key=lambda stride: (magnitude(stride), stride.order), reverse=True)
+    return sorted(positive, key=magnitude, reverse=True)
 
 
 def magnitude(stride: Poly) -> tuple[int, int]:

@@ -53,6 +53,13 @@ def _rebound(
     while rest:
         r, index = rest.pop(0), Index(next(letters(taken)))
         sign, offset = _origin(r.index, exprs, has_target)
+        if shrinking := [
+            t for t in r.extent.terms if t[1] < 0 and any(isinstance(a, Index) for a in t[0])
+        ]:
+            sign, offset = (
+                1,
+                -Poly(tuple(shrinking)) - min(r.extent.constant, 0) - r.start,
+            )  # the rest of a row
         first, last = (offset + end * sign for end in (r.start, r.stop - 1))
         start, stop = (first, last + 1) if sign > 0 else (last, first + 1)
         done.append(Range(index, *(Poly.of(tidy(bound, taken)) for bound in (start, stop))))
@@ -81,7 +88,10 @@ def _origin(index: Index, exprs: Sequence[Expr], has_target: bool) -> tuple[int,
             if split and split[0].value in (1, -1):
                 outside = split[1].indices <= frozenset().union(*(e.indices for e in exprs))
                 later = any("%" in other.name or "'" in other.name for other in split[1].indices)
-                if outside and not later:
+                quotients = any(
+                    a.indices and not isinstance(a, Index | Load) for a in split[1].children
+                )
+                if outside and not later and not quotients:
                     found.append((load is exprs[0] and has_target, split[0].constant, split[1]))
     origins = [(sign, offset) for _, sign, offset in found]
     if not origins:

@@ -24,7 +24,7 @@ def in_order(writes: Sequence[Write], new_array: Callable[[Expr], Array]) -> lis
         stuck = (
             w for w in pending if w not in staged and _reads(w) & {v.target.array for v in pending}
         )
-        if (write := next(stuck, None)) is None:
+        if (write := min(stuck, key=lambda w: len(w.ranges), default=None)) is None:
             return None
         at = _position(write, pending)
         pending[at : at + 1] = parts = _aside(write, new_array)

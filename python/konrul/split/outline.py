@@ -115,7 +115,13 @@ class _Splitter:
                 writes.append(
                     Assign(Load(Array("return", result.type, Storage.TEMPORARY), ()), result)
                 )
-            body += self._stage(writes, facts)
+            match body[-1:], self._stage(writes, facts):
+                case [If(test, then, ())], [If(other, otherwise, ())] if other is build.negate(
+                    test
+                ) and not any(isinstance(v, Array) for v in test.free):
+                    body[-1] = If(test, then, otherwise)
+                case _, stage:
+                    body += stage
         return tuple(body)
 
     def _in_use(self, facts: Facts) -> set[str]:
@@ -135,7 +141,7 @@ class _Splitter:
             return made[-1]
 
         for reuse_outputs in (True, False):
-            shared = Sharing(new_array, facts.indices).share(writes, reuse_outputs)
+            shared = Sharing(new_array, facts).share(writes, reuse_outputs)
             if (ordered := in_order(shared, new_array)) is not None:
                 break
             self.taken -= {array.name for array in made}

@@ -17,19 +17,22 @@ from konrul.einsum.expr import (
     Expr,
     Index,
     Load,
-    Node,
     Op,
     Poly,
     Range,
     Reduce,
     walk,
 )
-from konrul.einsum.program import Assign, Write
+from konrul.einsum.program import Accumulate, Assign, Write
 from konrul.einsum.rewrite import rebuild, substitute, substitute_ranges
 from konrul.einsum.types import Type
+from konrul.summary.facts import Assumptions, Facts
+from konrul.summary.fuse import collides_with_itself
 from konrul.summary.normal import normal, strides
 
-_WORTH_SHARING = 8  # operations, for an expression with no reduction or call in it
+# In operations at each point.
+_WORTH_SHARING = 6
+_TOO_LONG_TO_REPEAT = 12
 
 Key = tuple[Expr, ...]
 
@@ -58,10 +61,12 @@ def after(array: Array) -> Array:
 
 
 class Sharing:
-    def __init__(self, new_array: Callable[[Expr], Array], loop_indices: frozenset[Node]) -> None:
+    def __init__(self, new_array: Callable[[Expr], Array], facts: Facts) -> None:
         self.new_array = new_array
-        self.loop_indices = loop_indices
+        self.facts = facts
+        self.loop_indices = facts.indices
         self.uses: Counter[Key] = Counter()
+        self.users: dict[Key, set[object]] = {}  # statements and reductions
         self.certain: set[Key] = set()
         self.stored: dict[Key, tuple[Load, tuple[Range, ...]]] = {}
         self.definitions: list[Write] = []
@@ -69,31 +74,36 @@ class Sharing:
     def share(self, writes: Sequence[Write], reuse_outputs: bool) -> list[Write]:
         """The writes, after the definitions of their temporaries."""
         arrays = Counter(write.target.array for write in writes)
-        for write in writes:
-            self._count(write.guard, replace(self._place(write), certain=True, guard=TRUE))
-            self._count(write.value, self._place(write))
-            instance = self._instance(write.value, self._place(write))
-            whole = (
-                instance
-                and len(instance.ranges) == len(write.ranges)
-                and self._place(write).certain
-            )
-            once = isinstance(write, Assign) and arrays[write.target.array] == 1
-            if (
-                reuse_outputs
-                and instance
-                and whole
-                and once
-                and write.target.array.name != "return"
-            ):
-                target = Load(after(write.target.array), write.target.subscripts)
-                self.stored.setdefault(instance.key, (target, instance.ranges))
+        for write in writes if reuse_outputs else ():
+            if arrays[write.target.array] == 1 and self._place(write).certain:
+                self._offer(write, self._place(write))
+        for number, write in enumerate(writes):
+            place = self._place(write)
+            self._count(write.guard, replace(place, certain=True, guard=TRUE), number)
+            self._count(write.value, place, number)
         for write in writes:
             place = self._place(write)
             guard = self._replace(write.guard, replace(place, certain=True, guard=TRUE), write)
             value = self._replace(write.value, place, write)
             self.definitions.append(replace(write, value=value, guard=guard))
         return self.definitions
+
+    def _offer(self, write: Write, place: Place) -> None:
+        """Let later statements read what this one stores, rather than compute it again."""
+        contents = write.value
+        if isinstance(write, Accumulate):
+            if not self._is_one_to_one(write):
+                return
+            contents = build.apply(Op.ADD, write.target, contents)
+        instance = self._instance(contents, place)
+        if (
+            instance
+            and len(instance.ranges) == len(write.ranges)
+            and write.target.array.name != "return"
+        ):
+            target = Load(after(write.target.array), write.target.subscripts)
+            self.stored.setdefault(instance.key, (target, instance.ranges))
+            self.uses[instance.key] += isinstance(write, Accumulate)
 
     def _place(self, write: Write) -> Place:
         parts = build.parts(Op.AND, write.guard)
@@ -111,15 +121,21 @@ class Sharing:
         form = normal(substitute(expr, names))
         return Instance((form, place.guard, *(r.stop for r in ranges)), tuple(ranges))
 
-    def _count(self, expr: Expr, place: Place) -> None:
+    def _is_one_to_one(self, write: Write) -> bool:
+        known = self.facts.assumed.conditions
+        trial = replace(self.facts, assumed=Assumptions(list(known)))
+        return not collides_with_itself(write, trial) and trial.assumed.conditions == known
+
+    def _count(self, expr: Expr, place: Place, user: object) -> None:
         if instance := self._instance(expr, place):
             self.uses[instance.key] += 1
+            self.users.setdefault(instance.key, set()).add(user)
             if place.certain:
                 self.certain.add(instance.key)
             if self.uses[instance.key] > 1:
                 return
         for child, inner in _children(expr, place):
-            self._count(child, inner)
+            self._count(child, inner, expr if isinstance(expr, Reduce) else user)
 
     def _replace(self, expr: Expr, place: Place, owner: Write | None) -> Expr:
         instance = self._instance(expr, place)
@@ -156,7 +172,9 @@ class Sharing:
         # A temporary with more axes than any operand could take far more memory than the C does.
         rank = max((len(n.indices) for n in walk(expr) if isinstance(n, Load)), default=0)
         if self.uses[instance.key] > 1:
-            return _cost(expr) >= _WORTH_SHARING and len(instance.ranges) <= max(rank, 2)
+            # Within one statement, a target computes a repeated term once without our help.
+            least = _WORTH_SHARING if len(self.users[instance.key]) > 1 else _TOO_LONG_TO_REPEAT
+            return _cost(expr) >= least and len(instance.ranges) <= max(rank, 2)
         return (
             isinstance(expr, Reduce)
             and place.outermost
@@ -181,7 +199,11 @@ def _children(expr: Expr, place: Place) -> Iterator[tuple[Expr, Place]]:
 
 @lru_cache(maxsize=1 << 14)
 def _cost(expr: Expr) -> int:
-    if isinstance(expr, Reduce | Call):
-        return _WORTH_SHARING
-    operation = isinstance(expr, Apply) and expr.op is not Op.CAST
-    return 0 if isinstance(expr, Load) else operation + sum(map(_cost, expr.children))
+    """The work at each point. A part that has fewer indices is not done at each."""
+    if isinstance(expr, Reduce):
+        return _TOO_LONG_TO_REPEAT
+    if isinstance(expr, Load):
+        return 0
+    own = int(isinstance(expr, Apply) and expr.op is not Op.CAST)
+    own += _WORTH_SHARING * (isinstance(expr, Call) and expr.function != "fabs")
+    return own + sum(_cost(child) for child in expr.children if child.indices == expr.indices)

@@ -6,7 +6,20 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import ZERO, Array, Expr, Index, Load, Node, Op, Poly, Range, Storage, walk
+from konrul.einsum.expr import (
+    ZERO,
+    Apply,
+    Array,
+    Expr,
+    Index,
+    Load,
+    Node,
+    Op,
+    Poly,
+    Range,
+    Storage,
+    walk,
+)
 from konrul.einsum.program import Accumulate, Assign, Write, expressions
 from konrul.einsum.rewrite import transform
 from konrul.summary.addresses import may_collide
@@ -88,7 +101,8 @@ class Closure:
             so_far = Memory(self.inside, self.outer)
             so_far.writes[array] = self.lifted[array](now)
             return so_far.read(Load(array, expr.subscripts), facts)
-        return expr
+        adds = isinstance(expr, Apply) and expr.op in (Op.ADD, Op.SUB)
+        return fuse_sums(expr, facts) if adds else expr
 
     def _precedes(self, write: Write, access: Load, facts: Facts) -> bool:
         """Whether the write, in an earlier iteration, may touch the element."""

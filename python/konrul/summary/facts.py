@@ -142,7 +142,13 @@ class Facts:
             return False
         extents = filter(None, (self.upper_bound(r.extent) for r in self.ranges))
         reached = [*self.conditions, *(nonnegative(extent - 1) for extent in extents)]
-        skipped = [negate(c) for c in reached if self.assumed.is_setting(c)]
+        skipped = [negate(c) for c in dict.fromkeys(reached) if self.assumed.is_setting(c)]
+        for each in list(skipped):  # n <= 0 adds nothing to n <= 1
+            if any(
+                other is not each and Facts(Assumptions()).given(each).shows(other)
+                for other in skipped
+            ):
+                skipped.remove(each)
         self.assumed.conditions.append(any_of([*skipped, condition]))
         return True
 
@@ -171,6 +177,17 @@ class Facts:
         return chosen
 
     def _inequalities(self) -> list[Poly]:
+        """Polynomials that are known not to be negative."""
+        key = tuple(self.assumed.conditions)
+        if key not in self._remembered:
+            self._remembered[key] = self._collect_inequalities()
+        return self._remembered[key]
+
+    @cached_property
+    def _remembered(self) -> dict[tuple[Expr, ...], list[Poly]]:
+        return {}
+
+    def _collect_inequalities(self) -> list[Poly]:
         known = list(self._local)
         for condition in self.assumed.conditions:
             options = [c for c in parts(Op.OR, condition) if negate(c) not in self._local]
@@ -182,7 +199,7 @@ class Facts:
             if isinstance(c, Apply) and c.op is Op.LE and isinstance(c.args[1], Poly)
         ]
 
-    def _nonnegative(self, value: Poly, depth: int = 3) -> bool:
+    def _nonnegative(self, value: Poly, depth: int = 4) -> bool:
         if value.value is not None:
             return value.value >= 0
         known = self._inequalities()
@@ -199,6 +216,13 @@ class Facts:
                 slope = (value.linear(atom) or (value,))[0].value or 0
                 one_will_do = slope > 0 if atom.op is Op.MAX else slope < 0
                 return any(cases) if one_will_do else all(cases)
+            if isinstance(atom, Apply) and atom.op is Op.FLOORDIV and (split := value.linear(atom)):
+                a, b = map(Poly.of, atom.args)
+                times, rest = split[0].divide(b)
+                if rest is ZERO and self._nonnegative(b - 1, depth - 1):  # b * (a // b) is nearly a
+                    ends = (split[1] + times * (a - remainder) for remainder in (ZERO, b - 1))
+                    if all(self._nonnegative(end, depth - 1) for end in ends):
+                        return True
         return _least(value, known) >= 0
 
     def _eliminate(self, value: Poly, r: Range) -> Poly | None:

@@ -75,7 +75,7 @@ class Sizes:
                 return Poly.of(build.apply(op, *map(self.exact, args)))
             case Apply(Op.MIN | Op.MAX as op, args):
                 return Poly.of(build.apply(op, *map(replace(self, wrap=self._lenient).exact, args)))
-            case Apply(Op.SELECT, (condition, then, otherwise)):
+            case Apply(Op.SELECT, (condition, then, otherwise)) if is_size(value):
                 return self._choice(self.condition(condition), then, otherwise)
             case Apply(Op.DIV | Op.REM as op, (left, right), kind):
                 a, b = self.exact(left), self.exact(right)

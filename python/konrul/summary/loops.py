@@ -48,8 +48,10 @@ class Loops:
     def run(self, loop: Loop, edges: Sequence[Edge]) -> list[Edge]:
         machine, path = self.machine, self.flow.join(edges)
         phis = self.listing.phis(loop.header)
-        starts = {phi.register: self.flow.incoming(phi, edges) for phi in phis}
         try:
+            if loop.header in self.plan.barriers and machine.sketched is None:
+                self.stages.save_registers(loop, path, ())
+            starts = {phi.register: self.flow.incoming(phi, edges) for phi in phis}
             if loop.header in self.plan.unrolled:
                 return self._unroll(loop, path, starts)
             with machine.under(machine.facts.given(build.all_of(path))):
@@ -65,6 +67,8 @@ class Loops:
             self._enter(loop, finals)
             leaving = self.flow.run(loop, path, last=True)
             exits = [edge for edge in leaving if edge.target != loop.header]
+            if machine.sketched is not None and len(exits) == 1:
+                return [replace(exits[0], path=path)]
             if machine.sketched is None and exits != leaving:
                 raise Refusal("this loop could not be shown to end where its bounds suggest")
             return exits
@@ -174,7 +178,7 @@ class Loops:
         }
         facts.assumed.changing.update(stale.values())
         body = Memory(facts.inside([extent]), machine.memory, stale)
-        first_access = len(machine.accesses)
+        first_access, awkward = len(machine.accesses), machine.memory.awkward_reads
         try:
             for variable in carried.values():
                 if isinstance(variable.start, Pointer):
@@ -203,6 +207,9 @@ class Loops:
                 extent,
             )
             raise self._retry(loop, extent, reason) from None
+        outermost = machine.memory.outer is None and loop.header not in self.plan.barriers
+        if machine.memory.awkward_reads > awkward and outermost and self.stages.can_end(path):
+            raise Retry(replace(self.plan, barriers=self.plan.barriers | {loop.header}))
         for each in writes:
             machine.record([replace(w, guard=build.all_of([*path, w.guard])) for w in each])
         total = count(extent.stop, facts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -165,9 +166,11 @@ class Machine:
         if isinstance(condition, Const):
             return then if condition.value else otherwise
         if then.region == otherwise.region:
-            return Pointer(
-                then.region, Poly.of(build.select(condition, then.offset, otherwise.offset))
+            unit = Poly.of(
+                math.gcd(*(factor for _, factor in then.offset.terms + otherwise.offset.terms)) or 1
             )
+            sides = (side.offset.divide(unit)[0] for side in (then, otherwise))
+            return Pointer(then.region, Poly.of(build.select(condition, *sides)) * unit)
         if self.facts.assumed.is_setting(condition):
             raise Split(condition)
         raise Refusal("which array this pointer leads to depends on the data or on a counter")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import permutations
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, TRUE, Apply, Array, Expr, Load, Op
+from konrul.einsum.expr import FALSE, TRUE, Apply, Array, Expr, Index, Load, Op, Poly, walk
 from konrul.einsum.program import Accumulate, Assign, Write
+from konrul.einsum.views import strides_of
 from konrul.errors import Refusal
-from konrul.summary.addresses import locate, may_collide
+from konrul.summary.addresses import Hit, locate, may_collide
 from konrul.summary.facts import Facts
 from konrul.summary.fuse import fuse_sums, fuse_writes
 from konrul.summary.simplify import is_void, renamed, simplifier
@@ -28,6 +30,7 @@ class Memory:
         self.outer = outer
         self.stale = stale or {}
         self.writes: dict[Array, list[Write]] = {}
+        self.awkward_reads = 0  # those better made from memory than worked out from its writes
 
     def touches(self, array: Array) -> bool:
         known = array in self.writes or array in self.stale
@@ -43,6 +46,7 @@ class Memory:
             hit = locate(write, load, facts, assume=True)
             if hit.condition is FALSE:
                 continue
+            self.awkward_reads += bool(write.ranges) and _is_awkward(write, load, hit)
             if isinstance(write, Accumulate):
                 before = self._read(load, facts, writes[:at])
                 if not hit.ranges:
@@ -70,10 +74,23 @@ class Memory:
         writes = self.writes.setdefault(new[0].target.array, [])
         simplified = (simplifier().write(write, facts) for write in new)
         had_earlier = bool(writes)
-        for write in fuse_writes([write for write in simplified if not is_void(write)], facts):
+        for write in fuse_writes(
+            [write for write in simplified if not is_void(write, facts)], facts
+        ):
             _append(writes, write, facts)
         if had_earlier:
             writes[:] = fuse_writes(writes, facts)
+
+
+def _is_awkward(write: Write, load: Load, hit: Hit) -> bool:
+    if hit.ranges or (hit.condition is not TRUE and hit.condition.indices):
+        return True
+    if not hit.value.indices or isinstance(hit.value, Load):
+        return False
+    steps = (sum(len(s.terms) for s in access.subscripts) for access in (write.target, load))
+    return len(set(steps)) > 1 or any(
+        not isinstance(a, Index) and a.indices for s in load.subscripts for a in s.children
+    )
 
 
 def _plus(before: Expr, addend: Expr, facts: Facts) -> Expr:
@@ -105,8 +122,17 @@ def _value_within(outer: Write, inner: Write, facts: Facts) -> Expr | None:
         return None
     if not outer.ranges and outer.target is not inner.target:
         return None
-    hit = locate(outer, inner.target, facts.inside(inner.ranges).given(inner.guard))
+    alike = isinstance(outer, Assign) != isinstance(inner, Assign) and _layout(outer) == _layout(
+        inner
+    )
+    hit = locate(outer, inner.target, facts.inside(inner.ranges).given(inner.guard), assume=alike)
     return hit.value if hit.condition is TRUE and not hit.ranges else None
+
+
+def _layout(write: Write) -> tuple[list[Poly], set[Poly]]:
+    return strides_of(write.target.subscripts[-1]) if write.ranges else [], {
+        r.stop for r in write.ranges
+    }
 
 
 def _merged(old: Write, new: Write, facts: Facts) -> Write | None:
@@ -115,7 +141,8 @@ def _merged(old: Write, new: Write, facts: Facts) -> Write | None:
         return None
     if not old.ranges and not new.ranges and old.target is new.target:
         if isinstance(new, Assign):
-            guard = facts.decide(build.any_of([old.guard, new.guard]))
+            either = (build.any_of(pair) for pair in permutations([old.guard, new.guard]))
+            guard = facts.decide(min(either, key=lambda guard: len(list(walk(guard)))))
             return Assign(new.target, build.select(new.guard, new.value, old.value), (), guard)
         if facts.given(new.guard).proves(old.guard):
             total = _plus(old.value, new.value, facts)

@@ -48,11 +48,16 @@ def _structural(expr: Expr) -> Expr:
     if isinstance(expr, Const) and expr.type.is_float and math.copysign(1, expr.value) < 0:
         return Apply(Op.NEG, (Const(-expr.value, expr.type),), expr.type)
     args = [normal(child) for child in expr.children]
+    if isinstance(expr, Apply) and expr.type is Type.INT and expr.op in (Op.MIN, Op.MAX):
+        a, b = map(Poly.of, args)
+        a, b = (a, b) if (a - b).terms[:1] and (a - b).terms[0][1] > 0 else (b, a)
+        excess = build.maximum(a - b)
+        return b + excess if expr.op is Op.MAX else a - excess
     if not isinstance(expr, Apply) or expr.type is Type.INT:
         return rebuild(expr, args)
     op = expr.op
     if op in COMPARISONS and args[0].type.is_integer:
-        return build.apply(op, *(_unwrapped(arg) or Poly.of(arg) for arg in args))
+        return build.apply(op, *map(_value, expr.args))
     if op is Op.CAST and expr.type.is_float and (exact := _unwrapped(args[0])) is not None:
         args = [exact]
     if expr.type.is_float:
@@ -185,8 +190,11 @@ def _expand(expr: Expr, bits: int) -> Poly:
         case Apply(Op.CAST, (inner,)) if inner.type.is_integer and inner.type.bits >= bits:
             return _residue(inner, bits)
         case Apply(Op.CAST, (inner,)) if not inner.type.is_float:
-            form = normal(inner)
-            return _unwrapped(form) or Poly.of(form)
+            return _value(inner)
+        case Apply(Op.DIV | Op.REM as op, args):
+            return Poly.of(build.apply(op, *map(_value, args)))
+        case Apply(Op.SHR, (left, Const(int(places)))) if 0 <= places < expr.type.bits:
+            return build.floordiv(_value(left), 1 << places)
         case Reduce(Op.ADD, ranges, body):
             return _sum(ranges, _residue(body, bits), Type(f"u{bits}"))
     return Poly.of(_structural(expr))
@@ -203,17 +211,33 @@ def _sum(ranges: tuple[Range, ...], body: Poly, kind: Type) -> Poly:
     return total
 
 
+def _value(expr: Expr) -> Poly:
+    """The number that an integer stands for."""
+    form = normal(expr)
+    return _unwrapped(form) or Poly.of(form)
+
+
 def _unwrapped(form: Expr) -> Poly | None:
     """The polynomial under a normal form's conversion, if its atoms are too small to wrap it."""
-    if not (isinstance(form, Apply) and form.op is Op.CAST and isinstance(form.args[0], Poly)):
-        return None
-    low = high = 0
-    for monomial, factor in form.args[0].terms:
-        if any(atom.type is Type.INT for atom in monomial):
-            return None
-        ends = itertools.product(*((atom.type.lowest, atom.type.highest) for atom in monomial))
-        values = [factor * math.prod(end) for end in itertools.islice(ends, 1 << 8)]
-        if len(monomial) > 8:
-            return None
-        low, high = low + min(values), high + max(values)
-    return form.args[0] if form.type.lowest <= low and high <= form.type.highest else None
+    match form:
+        case Apply(Op.CAST, (Poly() as value,), kind) if kind.is_integer:
+            low, high = _interval(value)
+            return value if kind.lowest <= low and high <= kind.highest else None
+    return None
+
+
+def _interval(expr: Expr) -> tuple[float, float]:
+    match expr:
+        case Poly(terms):
+            ends = [reduce(_times, map(_interval, atoms), (f, f)) for atoms, f in terms]
+            return sum(low for low, _ in ends), sum(high for _, high in ends)
+        case Apply(Op.DIV | Op.FLOORDIV, (top, Poly(value=int(divisor))), Type.INT) if divisor > 0:
+            low, high = _interval(top)
+            if math.isfinite(low) and math.isfinite(high):
+                return min(low, 0) // divisor, max(high, 0) // divisor
+    return (-math.inf, math.inf) if expr.type is Type.INT else (expr.type.lowest, expr.type.highest)
+
+
+def _times(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
+    corners = [x * y if x and y else 0 for x in a for y in b]
+    return min(corners), max(corners)

@@ -130,13 +130,7 @@ def _narrow(value: Expr) -> Expr:
 
 def _compare_integers(predicate: str, left: Expr, right: Expr) -> Expr:
     if predicate in ("eq", "ne"):
-        left, right = same_type(left, right)
-        if (flag := _narrow(left)).type is Type.BOOL and isinstance(right, Const):
-            equal = build.select(
-                flag, TRUE if right.value == 1 else FALSE, FALSE if right.value else TRUE
-            )
-            return equal if predicate == "eq" else build.negate(equal)
-        return build.apply(Op.EQ if predicate == "eq" else Op.NE, left, right)
+        return build.apply(Op.EQ if predicate == "eq" else Op.NE, *same_type(left, right))
     left, right = _signed(left, predicate[0] == "s"), _signed(right, predicate[0] == "s")
     if _narrow(left).type is _narrow(right).type is not Type.BOOL:
         left, right = _narrow(left), _narrow(right)

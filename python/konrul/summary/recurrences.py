@@ -236,13 +236,23 @@ def _at_record(recurrence: Recurrence, record: Record, first: Expr, chosen: Expr
         top = recurrence.over(record.op, record.value, n)
         hole = Carried("record", top.type)
         reached = build.apply(Op.EQ, record.value, hole)
-        where = recurrence.position(Op.MIN if record.strict else Op.MAX, reached, n)
-        value = recurrence.at(chosen, Poly.of(substitute(where, {hole: top})))
+        op = Op.MIN if record.strict else Op.MAX
+        if _is_rising(chosen, recurrence.index):
+            found = build.select(reached, chosen, build.identity(op, chosen.type))
+            value = substitute(recurrence.over(op, found, n), {hole: top})
+        else:
+            where = substitute(recurrence.position(op, reached, n), {hole: top})
+            value = recurrence.at(chosen, Poly.of(where))
         some = build.nonnegative(n - 1) if not (record.strict or top.type.is_float) else None
         wins = build.all_of(filter(None, [some, _beats(record, top, first)]))
         return build.select(wins, value, recurrence.start)
 
     return solution
+
+
+def _is_rising(value: Expr, index: Index) -> bool:
+    split = value.value.linear(index) if isinstance(value, Exact) else None
+    return split is not None and (split[0].value or 0) > 0
 
 
 def _last_assignment(recurrence: Recurrence) -> Solution | None:

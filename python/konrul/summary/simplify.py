@@ -9,7 +9,6 @@ from functools import lru_cache
 from konrul.einsum import build
 from konrul.einsum.expr import (
     FALSE,
-    TRUE,
     ZERO,
     Apply,
     Const,
@@ -171,7 +170,7 @@ def _settle_atom(atom: Apply, facts: Facts) -> Poly | None:
     return build.floordiv(a, b) if b.value else quotient + build.floordiv(rest, b)
 
 
-def is_void(write: Write) -> bool:
+def is_void(write: Write, facts: Facts) -> bool:
     """Whether it is plain that it writes nothing."""
-    empty = (build.nonnegative(-r.extent) is TRUE for r in write.ranges)
+    empty = (facts.shows(build.nonnegative(-r.extent)) for r in write.ranges)
     return write.guard is FALSE or any(empty)

@@ -72,6 +72,13 @@ class Stages:
     def store(self, cell: Load, value: Expr, guard: Expr = TRUE) -> None:
         self.machine.record([Assign(cell, value, (), guard)])
 
+    def can_end(self, path: tuple[Expr, ...]) -> bool:
+        facts, written = self.machine.facts, self.machine.memory.writes
+        known = (*facts.assumed.conditions, *facts.conditions)
+        return all(map(facts.assumed.is_setting, path)) and all(
+            c.free.isdisjoint(written) for c in known
+        )
+
     def save_registers(
         self, loop: Loop, path: tuple[Expr, ...], written: Collection[Array]
     ) -> None:

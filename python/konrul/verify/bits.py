@@ -64,7 +64,7 @@ def same_bits(left: Expr, right: Expr) -> bool:
         return table[expr.op](*args)
 
     solver = z3.SolverFor("QF_BV")
-    solver.set(rlimit=10 * smt.EFFORT)
+    solver.set(rlimit=smt.EFFORT)
     solver.add(bits(left) != bits(right))
     return bool(solver.check() == z3.unsat)
 

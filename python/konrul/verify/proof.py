@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import Array, Expr, Poly, Range
+from konrul.einsum.expr import Array, Expr, Range
 from konrul.einsum.program import Holds, Program, Write
-from konrul.einsum.rewrite import substitute, substitute_poly
+from konrul.einsum.rewrite import substitute
 from konrul.errors import Refusal
 from konrul.summary.facts import Assumptions, Facts
 from konrul.summary.memory import Memory
-from konrul.summary.simplify import renamed, simplify, substitute_write
+from konrul.summary.simplify import renamed, simplify
 from konrul.summary.stages import Repeat, Stage, Step
 from konrul.summary.summary import Case, Effect, Tree, cases
 from konrul.verify.effect import effect_of
@@ -50,7 +50,7 @@ def _prove_case(case: Case, program: Program, rewrite: Rewrite | None) -> list[E
         case.facts, assumed=Assumptions(list(assumed.conditions), set(assumed.changing))
     )
     source = case.effect
-    candidate = effect_of(program, facts, [temporary.array for temporary in case.temporaries])
+    candidate = effect_of(program, case, facts, _matches)
     if rewrite is not None:
         source, candidate = rewrite(source), rewrite(candidate)
     _compare(source, candidate, facts)
@@ -58,31 +58,38 @@ def _prove_case(case: Case, program: Program, rewrite: Rewrite | None) -> list[E
 
 
 def _compare(source: Effect, candidate: Effect, facts: Facts) -> None:
-    _compare_steps(source.steps, candidate.steps, facts, {})
+    _compare_steps(source.steps, candidate.steps, facts)
     if source.result and not (candidate.result and equal(source.result, candidate.result, facts)):
         raise Refusal("the result could not be shown to be the same")
 
 
-def _compare_steps(
-    source: Sequence[Step], candidate: Sequence[Step], facts: Facts, indices: dict[Expr, Expr]
-) -> None:
+def _compare_steps(source: Sequence[Step], candidate: Sequence[Step], facts: Facts) -> None:
     """By induction: equal memory before each step, and each iteration, gives equal memory after."""
     if list(map(type, source)) != list(map(type, candidate)):
-        raise Refusal("the einsum does not have the same sequential loops as the function")
+        raise Refusal("the einsum could not be matched with the function, loop by loop")
     for mine, theirs in zip(source, candidate, strict=True):
         if isinstance(mine, Repeat) and isinstance(theirs, Repeat):
-            stop = substitute_poly(theirs.range.stop, indices)
-            if not equal(build.maximum(mine.range.stop), build.maximum(stop), facts):
+            counts = (build.maximum(step.range.stop) for step in (mine, theirs))
+            if mine.range.index is not theirs.range.index or not equal(
+                next(counts), next(counts), facts
+            ):
                 raise Refusal("a sequential loop could not be shown to run as often")
-            inner = {**indices, theirs.range.index: Poly.of(mine.range.index)}
-            _compare_steps(mine.steps, theirs.steps, facts.inside([mine.range]), inner)
+            _compare_steps(mine.steps, theirs.steps, facts.inside([mine.range]))
         elif isinstance(mine, Stage) and isinstance(theirs, Stage):
-            writes = [substitute_write(write, indices, facts) for write in theirs.writes]
-            for array in dict.fromkeys(write.target.array for write in (*mine.writes, *writes)):
-                if not same_writes(_to(array, mine.writes), _to(array, writes), facts):
-                    raise Refusal(
-                        f"what is written to {array.name} could not be shown to be the same"
-                    )
+            if array := _difference(mine, theirs, facts):
+                raise Refusal(f"what is written to {array.name} could not be shown to be the same")
+
+
+def _matches(source: Stage, candidate: Stage, facts: Facts) -> bool:
+    assumed = Assumptions(list(facts.assumed.conditions), facts.assumed.changing)
+    return _difference(source, candidate, replace(facts, assumed=assumed)) is None
+
+
+def _difference(source: Stage, candidate: Stage, facts: Facts) -> Array | None:
+    for array in dict.fromkeys(w.target.array for w in (*source.writes, *candidate.writes)):
+        if not same_writes(_to(array, source.writes), _to(array, candidate.writes), facts):
+            return array
+    return None
 
 
 def _to(array: Array, writes: Sequence[Write]) -> list[Write]:

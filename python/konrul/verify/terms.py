@@ -88,8 +88,14 @@ def correspondences(
     if len(own) != len(other):
         return
     indices = {r.index for r in other}
-    nested = any(not indices.isdisjoint(r.free) for r in other)
-    orders = [tuple(other)] if nested else itertools.permutations(other)
+    orders = (
+        order
+        for order in itertools.permutations(other)
+        if all(
+            (indices & r.free) <= {outer.index for outer in order[:at]}
+            for at, r in enumerate(order)
+        )
+    )
 
     def extend(order: Sequence[Range], mapping: dict[Expr, Expr]) -> Iterator[dict[Expr, Expr]]:
         if (at := len(mapping)) == len(own):
