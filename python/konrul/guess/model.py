@@ -1,0 +1,67 @@
+"""The exported transformer, run by ONNX Runtime and decoded with a beam."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from konrul.guess.notation import WINDOW
+from konrul.guess.tokenizer import END, START, Tokenizer
+
+WEIGHTS = Path(__file__).with_name("weights")
+ENCODER, DECODER, TOKENIZER = "encoder.onnx", "decoder.onnx", "tokenizer.model"
+BEAM = 5
+_MARGIN = 7.0  # a hypothesis this far behind the best, in nats, is not worth its time
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class _Hypothesis:
+    tokens: tuple[int, ...]
+    score: float  # its log probability
+
+
+class Model:
+    def __init__(self, folder: Path = WEIGHTS) -> None:
+        self.tokenizer = Tokenizer((folder / TOKENIZER).read_bytes())
+        self._encoder, self._decoder = _session(folder / ENCODER), _session(folder / DECODER)
+
+    def translate(self, text: str) -> list[str]:
+        """The beam, the likeliest first."""
+        source = self.tokenizer.encode(text)
+        if len(source) > WINDOW:
+            return []
+        memory, beam = self.encode(source), [_Hypothesis((START,), 0)]
+        for _ in range(WINDOW):
+            growing = [each for each in beam if each.tokens[-1] != END]
+            if not growing:
+                break
+            beam = [each for each in beam if each.tokens[-1] == END]
+            odds = self.next_token([each.tokens for each in growing], memory)
+            for each, row in zip(growing, odds, strict=True):
+                beam += (
+                    _Hypothesis((*each.tokens, int(token)), each.score + float(row[token]))
+                    for token in np.argpartition(-row, BEAM)[:BEAM]
+                )
+            beam.sort(key=lambda each: -each.score)
+            beam = [each for each in beam[:BEAM] if each.score > beam[0].score - _MARGIN]
+        return [self.tokenizer.decode(each.tokens) for each in beam if each.tokens[-1] == END]
+
+    def encode(self, source: list[int]) -> Floats:
+        return np.asarray(self._encoder.run(None, {"source": np.array([source])})[0])
+
+    def next_token(self, prefixes: list[tuple[int, ...]], memory: Floats) -> Floats:
+        """For each prefix, the log probability of each token."""
+        inputs = {"target": np.array(prefixes), "memory": memory}
+        return np.asarray(self._decoder.run(None, inputs)[0])
+
+
+def _session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # threads do not survive a fork
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,1 @@
+"""Making the guesser. `python -m konrul.guess.training` runs every stage."""
