@@ -135,6 +135,14 @@ def test_the_sample_has_every_element_type():
     assert {each.einsum.element for each in SAMPLE} == set(Type) - {Type.BOOL, Type.INT}
 
 
+def test_a_label_has_just_the_placeholders_of_its_source():
+    def placeholders(text):
+        return {word.removesuffix("[") for word in text.split() if word[0].isupper()}
+
+    for example in examples(Split.TRAINING, range(len(SAMPLE))):
+        assert placeholders(example.label) == placeholders(example.source), example
+
+
 def test_a_pair_depends_only_on_its_split_and_number():
     assert list(examples(Split.TRAINING, range(799_990, 800_000)))[5:] == list(
         examples(Split.TRAINING, range(799_995, 800_000))

@@ -28,6 +28,7 @@ _OPERATORS = {
     ]
     for name in names.split()
 }
+_INTRINSICS = {"llvm.maxnum": "fmax", "llvm.minnum": "fmin"}
 _WIDENING = ("sext", "zext", "fpext", "sitofp", "uitofp")
 _NARROWING = ("trunc", "fptrunc", "fptosi", "fptoui")
 
@@ -160,7 +161,7 @@ class _Printer:
             case op, (operand,) if op in _NARROWING:
                 return applied(self._conversion(made), operand)
             case "call", (_,) | (_, _):
-                name = made.detail.removeprefix("llvm.")
+                name = _INTRINSICS.get(made.detail, made.detail.removeprefix("llvm."))
                 return self._widened(self.legend.function(name, len(made.operands)), made, block)
             case op, (_, _) if symbol := _OPERATORS.get(made.detail or op):
                 return self._widened(symbol, made, block)

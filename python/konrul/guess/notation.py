@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import reduce
 
+from konrul.einsum import libm
 from konrul.einsum.syntax import (
     RETURN,
     Binder,
@@ -65,7 +66,9 @@ class Legend:
         return self.word(Role.CONSTANT, text) if float(text) else "0"
 
     def function(self, name: str, arity: int) -> str:
-        return self.word(Role.UNARY if arity == 1 else Role.BINARY, name)
+        """`expf` is `exp`: in einsum, the operands decide the precision."""
+        plain = name.removesuffix("f") if name.removesuffix("f") in libm.FUNCTIONS else name
+        return self.word(Role.UNARY if arity == 1 else Role.BINARY, plain)
 
     def meaning(self, word: str) -> tuple[Role, str]:
         for meaning, known in self.words.items():
