@@ -9,11 +9,12 @@ from collections.abc import Sequence
 
 from konrul.einsum.program import Program
 
-TARGETS = ("numpy", "torch", "jax", "taco")
+TARGETS = ("numpy", "torch", "jax", "taco", "c")
 
 
 def emit(programs: Sequence[Program], target: str) -> str:
     """A whole file. Raises `Refusal` for a program that the target cannot express."""
+    assert target != "c"
     if target == "taco":
         from konrul.export import taco
 

@@ -90,7 +90,8 @@ class _Notation:
                 kind.is_float or kind.bits >= 32
             ):
                 rank = _RANKS[op]
-                text = f"{self.expr(left, ranges, rank)} {op.value} {self.expr(right, ranges, rank + 1)}"
+                sides = self.expr(left, ranges, rank), self.expr(right, ranges, rank + 1)
+                text = f" {op.value} ".join(sides)
                 return text if rank >= need else f"({text})"
             case Apply(Op.CAST):
                 raise _cannot("a conversion between types")

@@ -56,7 +56,7 @@ def rewrite(source: bytes, sites: Sequence[Site], options: Options) -> bytes:
         source = source[:entry] + use.encode() + source[entry:]
     helpers = _helpers()
     used = [helpers[name] for name in needed(helpers, functions)]
-    parts = [helpers["begin"], *used, *functions, helpers["end"]] if insertions else functions
+    parts = [helpers["(begin)"], *used, *functions, helpers["(end)"]] if insertions else functions
     prelude = "\n\n".join([*parts, "#line 1\n"]).encode()
     mark = codecs.BOM_UTF8 * source.startswith(codecs.BOM_UTF8)
     return mark + prelude + source[len(mark) :]
@@ -92,5 +92,5 @@ def _fast_path(site: Site, name: str, options: Options) -> tuple[list[str], str]
 @cache
 def _helpers() -> dict[str, str]:
     """The parts of the run-time file, each under the name that its first line gives."""
-    parts = re.split(r"(?m)^//: (\w+)\n", (files(__package__) / "runtime.c").read_text())
+    parts = re.split(r"(?m)^//: (\S+)\n", (files(__package__) / "runtime.c").read_text())
     return {name: part.strip() for name, part in zip(parts[1::2], parts[2::2], strict=True)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import reduce
 
 from konrul.einsum import build
@@ -25,19 +26,32 @@ from konrul.einsum.expr import (
     Scalar,
     walk,
 )
+from konrul.einsum.rewrite import substitute
 from konrul.einsum.types import Type
 from konrul.export.c.blocks import Block
+from konrul.export.c.order import is_short
 from konrul.export.c.syntax import TYPES, Text, call, cast, infix, literal, prefix, ternary
 from konrul.export.names import Names
 from konrul.export.plan.bounds import interval, never_wraps
-from konrul.export.plan.context import is_total
-from konrul.export.plan.domains import is_box
+from konrul.export.plan.domains import Domain, coalesced, is_box
 from konrul.export.plan.products import in_memory_order
 from konrul.export.wording import comparison
 
-UNROLLED = 8  # a loop that is known to be no longer than this is left for the compiler to unroll
 _VECTOR_MATH = {("exp", Type.F32), ("exp", Type.F64), ("tanh", Type.F32)}
 _RING = (Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.SHL)
+
+
+@dataclass(frozen=True, eq=False)
+class Row(Expr):
+    """A pointer from a table of rows, which no statement changes."""
+
+    array: Array
+    row: Poly
+    type = Type.INT
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.row,)
 
 
 class Printer:
@@ -49,8 +63,7 @@ class Printer:
         self.counters: dict[Index, str] = {}
 
     def share(self, *roots: Expr) -> None:
-        uses = Counter([*roots, *(child for node in walk(*roots) for child in node.children)])
-        self.shared = {node for node, count in uses.items() if count > 1}
+        self.shared = _repeated(roots)
 
     def counter(self, index: Index) -> str:
         if index not in self.counters:
@@ -69,7 +82,8 @@ class Printer:
         text = self.compute(expr, home)
         if (home is not block or expr in self.shared) and not text.source.isidentifier():
             name = self.names.fresh(f"{expr.array.name}_value" if isinstance(expr, Load) else "t")
-            home.lines.append(f"const {self.type(expr)} {name} = {text};")
+            declared = "__auto_type" if isinstance(expr, Row) else self.type(expr)
+            home.lines.append(f"const {declared} {name} = {text};")
             text = Text(name)
         if text.source.isidentifier():
             home.values[expr] = text
@@ -79,9 +93,10 @@ class Printer:
         return "__int128" if self.wide and expr.type is Type.INT else TYPES[expr.type]
 
     def element(self, load: Load, block: Block) -> Text:
-        return Text(
-            self.array(load.array) + "".join(f"[{self(s, block)}]" for s in load.subscripts)
-        )
+        base, (*row, column) = Text(self.array(load.array)), load.subscripts
+        if row:  # the row's pointer is a value of its own, so that it can leave a loop
+            base = self(Row(load.array, *row), block)
+        return Text(f"{base}[{self(column, block)}]")
 
     def compute(self, expr: Expr, block: Block) -> Text:
         match expr:
@@ -96,6 +111,8 @@ class Printer:
                 return cast(kind, name) if kind.is_integer and kind is not Type.I64 else name
             case Poly():
                 return self.polynomial(expr, block)
+            case Row(array, row):
+                return Text(f"{self.array(array)}[{self(row, block)}]")
             case Load():
                 return self.element(expr, block)
             case Reduce():
@@ -188,7 +205,11 @@ class Printer:
         unsigned = Type.U64 if node.type.bits == 64 else Type.U32
         if isinstance(node, Const):
             return literal(node.value, unsigned)
-        if isinstance(node, Apply) and node.op in _RING:
+        if (
+            isinstance(node, Apply)
+            and node.op in _RING
+            and (node.op is Op.SHL or not never_wraps(node))
+        ):
             args = [
                 cast(unsigned, self(arg, block))
                 if (arg in self.shared or block.home(arg) is not block) and arg.children
@@ -220,7 +241,7 @@ class Printer:
         sure = r.extent in self.positive or (r.extent.value or 0) > 0
         inner = Block(block, [r.index], writes, sure)
         yield inner
-        if (r.extent.value or UNROLLED + 1) > UNROLLED:
+        if not is_short(r):
             pragma = simd if simd and not inner.has_loop else pragma
             inner.has_loop = True
         elif simd:
@@ -228,13 +249,31 @@ class Printer:
         block.lines += [f"#pragma omp {pragma}"] * bool(pragma)
         block.add(f"for (long long {name} = {start}; {name} < {stop}; {name}++)", inner)
 
+    def merged(self, ranges: Sequence[Range], exprs: Sequence[Expr]) -> Domain:
+        domain = coalesced(ranges, exprs, self.positive)
+        self.positive = {*self.positive, *(r.extent for r in domain.ranges if r not in ranges)}
+        return domain
+
+    def ordered(self, node: Reduce) -> Reduce:
+        """With its ranges in the order of memory, and as few of them as can be."""
+        if not all(r.extent in self.positive or r.extent.value for r in node.ranges):
+            return node
+        if not is_box(node.ranges):
+            return node
+        domain = self.merged(in_memory_order(node.ranges, node.body), [node.body])
+        body = substitute(node.body, domain.values)
+        if body is not node.body:
+            self.shared |= _repeated([body])
+        return Reduce(node.op, domain.ranges, body)
+
     def reduction(self, node: Reduce, block: Block) -> Text:
+        node = self.ordered(node)
         total = Accumulator(node)
         name = self.names.fresh({Op.ADD: "sum", Op.MUL: "product"}.get(node.op, "best"))
         block.lines.append(f"{total.type} {name} = {total.unit};")
-        with self.loops(
-            reduction_order(node), block, f"simd reduction({total.symbol}:{name})"
-        ) as inner:
+        # Compilers reorder integers unasked, and then make better code of it.
+        simd = f"simd reduction({total.symbol}:{name})" * (node.type.is_float and not total.by_rank)
+        with self.loops(node.ranges, block, simd) as inner:
             self.accumulate(total, name, inner)
         return total.result(Text(name))
 
@@ -263,9 +302,9 @@ class Printer:
         block.lines.append(f"{place} = {name} {better} {place} ? {name} : {place};")
 
 
-def reduction_order(node: Reduce) -> Sequence[Range]:
-    free = is_box(node.ranges) and all(is_total(r.start, r.stop) for r in node.ranges)
-    return in_memory_order(node.ranges, node.body) if free else node.ranges
+def _repeated(roots: Sequence[Expr]) -> set[Expr]:
+    uses = Counter([*roots, *(child for node in walk(*roots) for child in node.children)])
+    return {node for node, count in uses.items() if count > 1}
 
 
 class Accumulator:

@@ -25,7 +25,7 @@ from konrul.export.c.expressions import Printer
 from konrul.export.c.guards import Guards
 from konrul.export.c.loops import Loops
 from konrul.export.c.lower import Lowering
-from konrul.export.c.syntax import KEYWORDS, TYPES, call, literal
+from konrul.export.c.syntax import KEYWORDS, TYPES, literal
 from konrul.export.names import Names
 from konrul.export.plan import flatten, plan
 from konrul.export.plan.traverse import OWN, mentioned, nodes
@@ -63,7 +63,7 @@ def fast_path(program: Program, name: str, watched: int, options: Options) -> li
         raise Refusal("it adds or multiplies floats in a loop, and their order is to be kept")
     given = inputs(program)
     program = flatten(plan(program, [Type.I32]))
-    names, block = Names({*KEYWORDS, "result", "watched", "grain"}), Block()
+    names, block = Names({*KEYWORDS, "result", "watched", "grain", "heap", "bytes"}), Block()
     own = [*(t.array for t in program.temporaries), *(t.array for t in program.tables)]
     spellings: dict[object, str] = {
         node: names.fresh(f"has_{node.name}" if isinstance(node, NotNull) else node.name)
@@ -77,14 +77,14 @@ def fast_path(program: Program, name: str, watched: int, options: Options) -> li
     guards.require_no_overlap(watched)
 
     lowering = Lowering(names, positive, options.blas and not options.keep_order)
-    steps = lowering.block(program.body)
-    heap = _allocate(program, lowering.sizes, guards)
+    steps = lowering.lower(program.body)
+    on_heap = _allocate(program, lowering.sizes, guards)
     printer.positive, first = positive, len(block.lines)
     Loops(printer).block(steps, block)
     if any("konrul_threaded(" in line for line in block.lines):
         grain = "KONRUL_GRAIN_BESIDE_BLAS" if lowering.calls_blas else "KONRUL_GRAIN"
         block.lines.insert(first, f"const double grain = {grain};")
-    block.lines += [*(f"__builtin_free({array});" for array in heap), "return 1;"]
+    block.lines += [*["__builtin_free(heap);"] * on_heap, "return 1;"]
 
     parameters = [_declare(node, spellings[node], node in guards.outputs) for node in given]
     if returns := program.signature.returns:
@@ -109,23 +109,27 @@ def _declare(node: Input, name: str, is_output: bool) -> str:
     return f"{'' if is_output else 'const '}{TYPES[node.type]} {pointer}{name}"
 
 
-def _allocate(program: Program, extra: Mapping[Array, Expr], guards: Guards) -> list[str]:
-    """Declare the tables and the temporaries. Gives the names of those that have to be freed."""
-    spell, block, heap = guards.print.array, guards.block, []
+def _allocate(program: Program, extra: Mapping[Array, Expr], guards: Guards) -> bool:
+    """Declare the tables and the temporaries. Says whether any are on the heap."""
+    spell, lines = guards.print.array, guards.block.lines
     for table in program.tables:
-        element = table.array.type
-        values = ", ".join(literal(value, element).source for value in table.values)
-        block.lines.append(f"static const {TYPES[element]} {spell(table.array)}[] = {{{values}}};")
+        kind = table.array.type
+        values = ", ".join(literal(value, kind).source for value in table.values)
+        lines.append(f"static const {TYPES[kind]} {spell(table.array)}[] = {{{values}}};")
     zeroed = {t.array: prod(map(build.maximum, t.shape), start=ONE) for t in program.temporaries}
+    large: dict[Array, str] = {}
     for array, size in {**zeroed, **extra}.items():
-        name, kind, count = spell(array), TYPES[array.type], build.number(size)
-        if count is not None and count <= ON_STACK:
-            block.lines.append(f"{kind} {name}[{max(count, 1)}] = {{0}};")
+        if (count := build.number(size)) is not None and count <= ON_STACK:
+            lines.append(f"{TYPES[array.type]} {spell(array)}[{max(count, 1)}] = {{0}};")
         else:
-            args = guards.value(size), f"sizeof *{name}", str(int(array in zeroed))
-            block.lines.append(f"{kind} *{name} = {call('konrul_allocate', *args)};")
-            heap.append(name)
-    if heap:
-        with block.nested(f"if ({' || '.join(f'!{name}' for name in heap)})") as failed:
-            failed.lines += [*(f"__builtin_free({name});" for name in heap), "return 0;"]
-    return heap
+            large[array] = f"konrul_bytes({guards.value(size)}, {array.type.size})"
+    if large:  # in one piece, which malloc keeps for the next call where it would give back several
+        lines.append(f"const long long bytes[] = {{{', '.join(large.values())}}};")
+        sizes = [f"bytes[{at}]" for at in range(len(large))]
+        lines.append(f"char *const heap = konrul_allocate({' + '.join(sizes)});")
+        guards.decline("!heap")
+        for at, array in enumerate(large):
+            place = " + ".join(["heap", *sizes[:at]])
+            lines.append(f"{TYPES[array.type]} *restrict {spell(array)} = (void *)({place});")
+            lines += [f"__builtin_memset({spell(array)}, 0, {sizes[at]});"] * (array in zeroed)
+    return bool(large)

@@ -4,9 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from math import prod
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, TRUE, Array, Expr, Load, Op, Poly, Range, Scalar, Storage
+from konrul.einsum.expr import (
+    FALSE,
+    TRUE,
+    Apply,
+    Array,
+    Expr,
+    Load,
+    Op,
+    Poly,
+    Range,
+    Scalar,
+    Storage,
+    walk,
+)
 from konrul.einsum.program import Accumulate, Disjoint, Holds, Program
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
@@ -15,7 +29,7 @@ from konrul.export.c.expressions import Printer
 from konrul.export.c.loops import work
 from konrul.export.c.syntax import call
 from konrul.export.plan.aliases import needs_copy
-from konrul.export.plan.bounds import nonempty
+from konrul.export.plan.bounds import interval, nonempty
 from konrul.export.plan.context import Steps, bound, evaluated, ever, is_total, placed, ranges_in
 from konrul.export.plan.domains import normalise_expr
 from konrul.export.plan.traverse import OWN, mentioned, written
@@ -81,9 +95,10 @@ class Guards:
         return positive
 
     def require_preconditions(self) -> None:
-        """These are often about overflow, so they are computed in 128 bits."""
-        self.print.wide, self.block.values = True, {}
         for holds in (p for p in self.program.preconditions if isinstance(p, Holds)):
+            # They are often about overflow, and must not overflow themselves.
+            sizes = (_magnitude(node) for node in walk(holds.condition) if node.type is Type.INT)
+            self.print.wide, self.block.values = max(sizes, default=0) > Type.I64.highest, {}
             self.require(holds.condition, on_entry=True)
         self.print.wide, self.block.values = False, {}
 
@@ -142,3 +157,12 @@ class Guards:
             each = dict.fromkeys(bound(op, subscript, steps, exact) for subscript, steps in uses)
             ends.append(self.value(reduce(partial(build.apply, op), each)))
         return ends
+
+
+def _magnitude(node: Expr) -> int:
+    match node:
+        case Poly(terms):
+            return sum(abs(factor) * prod(map(_magnitude, atoms)) for atoms, factor in terms)
+        case Apply(_, args, Type.INT):
+            return max(map(_magnitude, args))
+    return max(map(abs, interval(node)))

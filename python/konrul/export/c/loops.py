@@ -9,24 +9,22 @@ from dataclasses import replace
 from math import prod
 
 from konrul.einsum import build
-from konrul.einsum.expr import ONE, TRUE, Expr, Index, Load, Op, Poly, Range, Reduce, walk
+from konrul.einsum.expr import ONE, TRUE, Expr, Index, Op, Poly, Range, Reduce
 from konrul.einsum.program import Assign, Return, expressions
 from konrul.einsum.types import Type
 from konrul.export.c.blocks import Block
-from konrul.export.c.expressions import UNROLLED, Accumulator, Printer, reduction_order
+from konrul.export.c.expressions import Accumulator, Printer
 from konrul.export.c.gemm import Gemm
-from konrul.export.c.lower import Branch, Repeat, Step, always
+from konrul.export.c.lower import Branch, Repeat, Step
+from konrul.export.c.order import TILE, side_by_side, transposes
 from konrul.export.c.syntax import Text, call, infix, prefix
 from konrul.export.plan.blocks import Rows, fuse
 from konrul.export.plan.bounds import extreme
 from konrul.export.plan.context import evaluated, is_total, ranges_in
-from konrul.export.plan.domains import is_box
-from konrul.export.plan.products import used
 from konrul.export.plan.traverse import written
-from konrul.export.plan.views import TYPICAL_SIZE, pitch, volume
+from konrul.export.plan.views import TYPICAL_SIZE, volume
 
 STRIP = 2048  # the most running totals that a loop keeps side by side
-TILE = 64  # the side of the squares in which a transposition goes
 
 
 class Loops:
@@ -63,6 +61,7 @@ class Loops:
             case Gemm():
                 self.gemm(step, block)
             case Rows((write,)) | (Assign() as write):
+                write = self.merged(write)
                 printer.share(*expressions(write))
                 self.nest(write, block, self.parallel([write], block))
             case Rows(writes):
@@ -73,6 +72,13 @@ class Loops:
                 ) as inner:
                     for write in writes:
                         self.nest(replace(write, ranges=write.ranges[1:]), inner, "")
+
+    def merged(self, write: Assign) -> Assign:
+        result = self.print.merged(write.ranges, [write.target, write.value, write.guard]).write(
+            write
+        )
+        assert isinstance(result, Assign)
+        return result
 
     def parallel(self, writes: Sequence[Assign], block: Block) -> str:
         """The pragma that shares out the first range. No result depends on how it is shared."""
@@ -87,17 +93,17 @@ class Loops:
 
     def nest(self, write: Assign, block: Block, threads: str) -> None:
         printer, ranges, writes = self.print, write.ranges, [write.target.array]
-        if totals := _side_by_side(write):
+        if totals := side_by_side(write):
             return self.strips(write, totals, block, threads)
-        if len(ranges) >= 2 and _transposes(write):
+        if len(ranges) >= 2 and transposes(write):
             *outer, down, across = ranges
             with (
                 self.outer(outer, block, threads, write) as block,
-                self.cut(down, Poly.of(TILE), block, "" if outer else threads, write) as (
+                self.cut(down, Poly.of(TILE[0]), block, "" if outer else threads, write) as (
                     block,
                     down,
                 ),
-                self.cut(across, Poly.of(TILE), block, "", write) as (block, across),
+                self.cut(across, Poly.of(TILE[1]), block, "", write) as (block, across),
                 printer.loops([down, across], block, "simd", writes) as inner,
             ):
                 return self.store(write, inner)
@@ -160,12 +166,12 @@ class Loops:
         ):
             at, results = printer(Poly.of(strip.index) - strip.start, block), dict[Expr, Text]()
             for node in totals:
-                total, name = Accumulator(node), printer.names.fresh("totals")
+                total, name = Accumulator(printer.ordered(node)), printer.names.fresh("totals")
                 block.lines.append(f"{total.type} {name}[{STRIP}];")
                 with printer.loop(strip, block) as inner:
                     inner.lines.append(f"{name}[{at}] = {total.unit};")
                 with (
-                    printer.loops([*reduction_order(node)], block) as terms,
+                    printer.loops(total.node.ranges, block) as terms,
                     printer.loop(strip, terms, simd="simd") as inner,
                 ):
                     printer.accumulate(total, f"{name}[{at}]", inner)
@@ -218,32 +224,6 @@ def _with_simd(threads: str) -> str:
     return threads.replace("parallel for", "parallel for simd", 1)
 
 
-def _side_by_side(write: Assign) -> list[Reduce]:
-    """The reductions whose terms lie closer together along the output than along their ranges."""
-    if not write.ranges or write.guard is not TRUE:
-        return []
-    last, found = write.ranges[-1], []
-    for node in always(write.value):
-        if isinstance(node, Reduce) and not any(last.index in r.free for r in node.ranges):
-            loads = [n for n in walk(node.body) if isinstance(n, Load) and last.index in n.free]
-            loads = [load for load in loads if used(node.ranges, load)]
-            short = all((r.extent.value or UNROLLED + 1) <= UNROLLED for r in node.ranges)
-            if loads and not short and all(_runs_along(load, last, node.ranges) for load in loads):
-                found.append(node)
-    return found if (last.extent.value or UNROLLED + 1) > UNROLLED else []
-
-
-def _runs_along(load: Load, r: Range, others: Sequence[Range]) -> bool:
-    return all(pitch(load, r.index) <= pitch(load, other.index) for other in used(others, load))
-
-
-def _transposes(write: Assign) -> bool:
-    down, across = write.ranges[-2:]
-    loads = [node for node in always(write.value) if isinstance(node, Load)]
-    crossed = any(0 < pitch(load, down.index) < pitch(load, across.index) for load in loads)
-    return crossed and is_box([down, across]) and volume([down, across]) > TILE * TILE
-
-
 def _cuts_first_range(write: Assign) -> bool:
     depth = len(write.ranges)
-    return (depth == 1 and bool(_side_by_side(write))) or (depth == 2 and _transposes(write))
+    return (depth == 1 and bool(side_by_side(write))) or (depth == 2 and transposes(write))

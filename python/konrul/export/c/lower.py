@@ -27,11 +27,12 @@ from konrul.einsum.expr import (
     Storage,
     walk,
 )
-from konrul.einsum.program import Accumulate, Assign, If, Loop, Return, Statement
+from konrul.einsum.program import Accumulate, Assign, If, Loop, Return, Statement, statements
 from konrul.einsum.rewrite import rebuild, substitute, substitute_poly, transform
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.export.c.gemm import Exact, Gemm, Matrices, is_large, matrices, through_floats
+from konrul.export.c.order import always, side_by_side
 from konrul.export.names import Names
 from konrul.export.plan.blocks import reads_elsewhere
 from konrul.export.plan.bounds import extreme
@@ -50,6 +51,7 @@ from konrul.export.plan.products import Product, as_product, in_place, used
 from konrul.export.plan.traverse import written
 from konrul.export.plan.views import indices_of, pitch
 
+TALL = 512  # rows
 PARTS = 64  # a total is summed in this many parts, however many threads there are
 
 
@@ -75,10 +77,16 @@ class Lowering:
         self.names, self.blas = names, blas
         self.positive = positive  # extents that the guards have shown to be above zero
         self.sizes: dict[Array, Expr] = {}  # of the new temporaries
-        self.calls_blas = False
+        self.calls_blas = False  # then threads of our own would only be in the way
         self.outer: Steps = ()
         self.out: list[Step] = []
         self.known: dict[tuple[object, ...], tuple[Expr, list[Index], frozenset[object]]] = {}
+
+    def lower(self, body: Sequence[Statement]) -> list[Step]:
+        self.calls_blas = any(
+            isinstance(s, Assign) and self.has_product(s) for s in statements(body)
+        )
+        return self.block(body)
 
     def block(self, body: Sequence[Statement], *steps: Range | Expr) -> list[Step]:
         saved = self.out, self.outer, dict(self.known)
@@ -132,8 +140,9 @@ class Lowering:
                 raise Refusal("a statement's own output decides where it writes")
             staged = self.temporary(write.value.type, write.ranges, "staged")
             self.out.append(replace(write, target=staged))
-            write = replace(write, value=staged)
-        self.out.append(write)
+            self.out.append(replace(write, value=staged))
+        elif not self.split_columns(write):
+            self.out.append(write)
 
     def unswitch(self, write: Assign) -> bool:
         """A choice between reductions that is the same at every point becomes a branch."""
@@ -162,8 +171,16 @@ class Lowering:
         return product if product and product.is_matrix and is_large(product) else None
 
     def has_product(self, write: Assign) -> bool:
-        box = [Range(r.index, ZERO, Poly.of(1 << 20)) for r in write.ranges]
-        return any(self.product(node, box) for node in always(write.value))
+        if not (box := boxed(write.ranges)):
+            return False
+        nodes = always(write.value)
+        nodes += [
+            inner for node in nodes if isinstance(node, Shortcut) for inner in always(node.fast)
+        ]
+        found = ((node, self.product(node, box.ranges)) for node in nodes)
+        return any(
+            p and (n.type.is_float or through_floats(n, p, box.ranges) is not n) for n, p in found
+        )
 
     def visit(self, node: Expr, steps: Steps) -> Expr:
         """The expression with the reductions that should be statements of their own replaced."""
@@ -225,24 +242,47 @@ class Lowering:
         return self.visit(guard, tuple(kept)) if conditions else guard
 
     def total(self, node: Reduce, guard: Expr) -> Load:
-        """A reduction to one value, in parts that threads can share."""
-        (first, *rest), part = node.ranges, Index(self.names.fresh("part"))
-        conditions = build.parts(Op.AND, guard)
-        body = self.descend(node, tuple(conditions))
+        """A reduction to one value."""
+        body = self.descend(node, tuple(build.parts(Op.AND, guard)))
         assert isinstance(body, Reduce)
-        if (first.extent.value or PARTS) >= PARTS and guard is TRUE:
-            length = build.floordiv(build.maximum(first.extent) + PARTS - 1, PARTS)
-            skipped = Poly.of(part) * length
-            inner = Reduce(node.op, tuple(rest), body.body) if rest else body.body
-            inner = substitute(inner, {first.index: first.start + skipped + Poly.of(first.index)})
-            piece = Range(first.index, ZERO, build.minimum(length, first.extent - skipped))
-            parts = (Range(part, ZERO, Poly.of(PARTS)),)
-            partial = self.temporary(node.type, parts, "parts")
-            self.out.append(Assign(partial, build.reduction(node.op, [piece], inner), parts))
-            body = Reduce(node.op, parts, partial)
+        if guard is TRUE:
+            body = self.in_parts(body, (), PARTS)
         target = self.temporary(node.type, (), "total")
         self.out.append(Assign(target, body, (), guard))
         return target
+
+    def in_parts(self, node: Reduce, outer: tuple[Range, ...], count: int) -> Reduce:
+        """Cut the first range into parts that threads can share, and reduce what they give."""
+        (first, *rest), part = node.ranges, Index(self.names.fresh("part"))
+        if self.calls_blas or (first.extent.value or count) < count:
+            return node
+        length = build.floordiv(build.maximum(first.extent) + count - 1, count)
+        skipped = Poly.of(part) * length
+        inner = Reduce(node.op, tuple(rest), node.body) if rest else node.body
+        inner = substitute(inner, {first.index: first.start + skipped + Poly.of(first.index)})
+        piece = Range(first.index, ZERO, build.minimum(length, first.extent - skipped))
+        parts = Range(part, ZERO, Poly.of(count))
+        partial = self.temporary(node.type, (parts, *outer), "parts")
+        self.out.append(Assign(partial, build.reduction(node.op, [piece], inner), (parts, *outer)))
+        return Reduce(node.op, (parts,), partial)
+
+    def split_columns(self, write: Assign) -> bool:
+        """Threads read a tall matrix faster in whole rows than in strips of its columns."""
+        totals = side_by_side(write) if len(write.ranges) == 1 and not self.calls_blas else []
+        if (
+            len(totals) != 1
+            or not is_box(totals[0].ranges)
+            or not is_total(totals[0].ranges[0].extent)
+        ):
+            return False
+        outer, self.out = self.out, []
+        total = self.in_parts(totals[0], write.ranges, PARTS // 4)
+        tall, self.out = (
+            [*self.out, replace(write, value=_swap(write.value, totals[0], total))],
+            outer,
+        )
+        self.out.append(Branch(build.nonnegative(totals[0].ranges[0].extent - TALL), tall, [write]))
+        return True
 
     def temporary(self, kind: Type, ranges: Sequence[Range], hint: str) -> Load:
         array, offset, lengths = Array(self.names.fresh(hint), kind, Storage.TEMPORARY), ZERO, []
@@ -269,7 +309,6 @@ class Lowering:
         c = matrices(target, *shape)
         assert c is not None
         self.out.append(Gemm(product, a, b, c, add))
-        self.calls_blas = True
         return target
 
     def operand(
@@ -308,18 +347,6 @@ class Lowering:
             return False
         self.gemm(product, write.ranges, write.target, add)
         return True
-
-
-def always(expr: Expr) -> list[Expr]:
-    """The subexpressions that are evaluated whenever the expression is, outermost first."""
-    found, stack = dict[Expr, None](), [expr]
-    while stack:
-        if (node := stack.pop()) not in found:
-            found[node] = None
-            if not isinstance(node, Shortcut | Exact):
-                children = zip(node.children, inner_steps(node), strict=True)
-                stack += [child for child, between in children if not between]
-    return list(found)
 
 
 def _swap(expr: Expr, old: Expr, new: Expr) -> Expr:

@@ -1,13 +1,13 @@
 /* The helpers that are copied into emitted C. A line "//: name" starts each. */
 
-//: begin
+//: (begin)
 /* Added by KONRUL: fast paths for functions below. Build with -O3 -fopenmp, and link a CBLAS. */
 #if defined __GNUC__ && !defined __clang__
 #pragma GCC push_options
-#pragma GCC optimize("no-math-errno", "no-trapping-math")
+#pragma GCC optimize("no-math-errno", "no-trapping-math", "no-loop-unroll-and-jam")
 #endif
 
-//: end
+//: (end)
 #if defined __GNUC__ && !defined __clang__
 #pragma GCC pop_options
 #endif
@@ -132,12 +132,28 @@ static int konrul_rows(konrul_span *span, const void *table, long long top, long
     return 1;
 }
 
-//: konrul_allocate
-static inline void *konrul_allocate(long long count, int size, int zeroed)
+//: konrul_bytes
+/* Room for some elements, in whole cache lines. Too many give a size that malloc will refuse. */
+static inline long long konrul_bytes(long long count, int size)
 {
-    if (count < 0 || count > __PTRDIFF_MAX__ / 16)
-        return 0;
-    return zeroed ? __builtin_calloc(count + 1, size) : __builtin_malloc((count + 1) * size);
+    return count < 0 || count > 1LL << 52 ? 1LL << 55 : (count * size | 63) + 1;
+}
+
+//: konrul_allocate
+#ifdef __linux__
+extern int konrul_advise(void *, __SIZE_TYPE__, int) KONRUL_SYMBOL("madvise");
+#endif
+
+/* malloc. Faults on small pages can cost more than the work, so ask for huge ones. */
+static inline void *konrul_allocate(long long bytes)
+{
+    char *const memory = __builtin_malloc(bytes);
+#ifdef __linux__
+    enum { huge = 1 << 21, use_huge_pages = 14 };
+    if (memory && bytes >= 2 * huge)
+        konrul_advise(memory + (-(__UINTPTR_TYPE__)memory & (huge - 1)), bytes / huge * huge - huge, use_huge_pages);
+#endif
+    return memory;
 }
 
 //: konrul_fminf
@@ -245,7 +261,7 @@ static inline long long konrul_layout(long long rows, long long columns, long lo
     const long long ldc = konrul_layout(m, n, cd, ca);                                             \
     const long long size = (lda ? 0 : m * k) + (ldb ? 0 : k * n) + (ldc ? 0 : m * n);              \
     const int fits = m > 0 && n > 0 && k > 0 && (m | n | k) <= __INT_MAX__;                        \
-    T *const copies = fits && !konrul_in_parallel() ? konrul_allocate(size, sizeof(T), 0) : 0;     \
+    T *const copies = fits && !konrul_in_parallel() ? konrul_allocate(size * sizeof(T) + 1) : 0;   \
     T *next = copies;                                                                              \
     if (!copies) {                                                                                 \
         for (long long i = 0; i < m; i++) {                                                        \

@@ -80,12 +80,10 @@ def literal(value: Number, kind: Type) -> Text:
     if kind is not Type.INT:
         value = kind.convert(value)
     if value < 0 or (kind.is_float and math.copysign(1, value) < 0):
-        if kind.is_float or (value > kind.lowest or kind.bits < 32):
+        if kind.is_float or value != kind.lowest or kind.bits < 32:
             positive = Type.I32 if kind.bits < 32 else kind
             return prefix("-", literal(-value, positive))
-        if value == kind.lowest:
-            return infix("-", literal(value + 1, kind), Text("1"))
-        return prefix("-", literal(-value, kind))
+        return infix("-", literal(value + 1, kind), Text("1"))
     single = "f" * (kind is Type.F32)
     if kind.is_float and not math.isfinite(value):
         return Text(f"__builtin_inf{single}()" if value > 0 else f'__builtin_nan{single}("")')

@@ -58,6 +58,26 @@ def boxed(ranges: Sequence[Range], outer: Sequence[Range] = ()) -> Domain | None
     return Domain(tuple(box), values, build.all_of(inside))
 
 
+def coalesced(ranges: Sequence[Range], exprs: Sequence[Expr], positive: Collection[Poly]) -> Domain:
+    """One range for each run of ranges that the expressions only use as one.
+
+    `positive` are extents known to be above zero: two negative ones would make a positive one.
+    """
+    result: list[Range] = []
+    values: dict[Expr, Expr] = {}
+    sure = [r.start is ZERO and (r.stop in positive or (r.stop.value or 0) > 0) for r in ranges]
+    for at, r in enumerate(ranges):
+        if at and sure[at - 1] and sure[at] and is_box(ranges):
+            outer = result[-1]
+            skew: dict[Expr, Expr] = {r.index: Poly.of(r.index) - Poly.of(outer.index) * r.stop}
+            if not any(outer.index in substitute(substitute(e, values), skew).free for e in exprs):
+                values[outer.index] = ZERO
+                result[-1] = Range(r.index, ZERO, outer.stop * r.stop)
+                continue
+        result.append(r)
+    return Domain(tuple(result), values, build.all_of([]))
+
+
 def normalise(body: Sequence[Statement], loops: tuple[Index, ...] = ()) -> Body:
     def visit(statement: Statement) -> Statement:
         match statement:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from konrul.einsum import build
 from konrul.einsum.expr import Apply, Const, Expr, Op, Poly, Reduce
-from konrul.einsum.rewrite import rebuild
+from konrul.einsum.rewrite import rebuild, transform
 from konrul.einsum.types import Type
 from konrul.export.plan.bounds import interval, never_wraps
 from konrul.export.plan.products import factors
@@ -34,16 +34,28 @@ def narrow(expr: Expr, kinds: Sequence[Type]) -> Expr:
 
     def convert(node: Expr, kind: Type) -> Expr:
         if isinstance(node, Apply) and _is_step(node):
-            return build.apply(node.op, *(convert(arg, kind) for arg in node.args))
+            args = [convert(arg, kind) for arg in node.args]
+            return args[0] if node.op is Op.CAST else build.apply(node.op, *args)
         return build.cast(visit(node), kind)
 
-    return visit(expr)
+    return visit(transform(expr, _as_extreme))
+
+
+def _as_extreme(node: Expr) -> Expr:
+    """On integers, `a < b ? a : b` needs no select."""
+    match node:
+        case Apply(Op.SELECT, (Apply(Op.LT | Op.LE, (a, b)), then, otherwise), kind):
+            if kind.is_integer and {then, otherwise} == {a, b}:
+                return build.apply(Op.MIN if then is a else Op.MAX, a, b)
+    return node
 
 
 def _is_step(node: Expr) -> bool:
     match node:
         case Apply(Op.SHR, (_, count)) if not (isinstance(count, Const) and 0 <= count.value < 16):
             return False
+        case Apply(Op.CAST, (inner,), kind) if kind.is_integer:
+            return _is_step(inner) and never_wraps(node)
         case Apply(op, _, kind) if op in _EXACT and kind.is_integer:
             return bool(node.indices) and never_wraps(node)
     return False

@@ -57,7 +57,7 @@ class NumPy:
         return self.function(spelling, *args) if spelling else call(f"_{name}", *args)
 
     def where(self, condition: Code, then: Code, otherwise: Code) -> Code:
-        return call(self.spell("where"), condition, then, otherwise)
+        return call("_where", condition, then, otherwise)
 
     def arange(self, *bounds: Code) -> Code:
         return call(self.spell("arange"), *bounds)
@@ -112,9 +112,6 @@ class Torch(NumPy):
         spelling = libm.FUNCTIONS[name].torch
         return self.function(spelling, *args) if spelling else call(f"_{name}", *args)
 
-    def where(self, condition: Code, then: Code, otherwise: Code) -> Code:
-        return self.function("where", condition, then, otherwise)
-
     def arange(self, *bounds: Code) -> Code:
         return call("torch.arange", *bounds, device=DEVICE)
 
@@ -130,11 +127,17 @@ class TracedTorch(Torch):
 
     has_fast_gemv = True
 
+    def where(self, condition: Code, then: Code, otherwise: Code) -> Code:
+        return call("torch.where", condition, then, otherwise)
+
 
 class Jax(NumPy):
     name = "jax"
     module = "jnp"
     copy = ""
+
+    def where(self, condition: Code, then: Code, otherwise: Code) -> Code:
+        return call("jnp.where", condition, then, otherwise)
 
     def divide(self, left: Code, right: Code) -> Code:
         return call("_over", left, right)

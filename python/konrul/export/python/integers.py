@@ -58,7 +58,7 @@ def without_unsigned(node: Expr) -> Expr | None:
         return division(node, False)
     if kind is Type.U64 and exact:
         return build.cast((_shift_right if op is Op.SHR else _quotient)(*signed), kind)
-    return build.cast(build.apply(op, *signed), kind)
+    return Apply(Op.CAST, (build.apply(op, *signed),), kind)  # `build` would move it back inside
 
 
 def _flip(value: Expr) -> Expr:

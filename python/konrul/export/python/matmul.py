@@ -8,9 +8,9 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from konrul.einsum.types import Type
-from konrul.export.plan.products import Product
+from konrul.export.plan.products import Product, in_place
 from konrul.export.plan.views import indices_of
-from konrul.export.python.code import Code, call, group, infix, numbers, quoted, suffix
+from konrul.export.python.code import Code, call, group, infix, numbers, quoted, suffix, text
 from konrul.export.python.scope import Axes, Scope, Value
 
 if TYPE_CHECKING:
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 def matmul(evaluate: Vectoriser, product: Product, scope: Scope) -> Value:
+    if product.is_matrix:
+        product = in_place(product)
     batch, rows, columns, inner = map(
         indices_of, (product.batch, product.rows, product.columns, product.inner)
     )
@@ -47,6 +49,8 @@ def _dot(evaluate: Vectoriser, left: Value, right: Value, inner: Axes, kind: Typ
     if not dialect.has_fast_gemv:
         dims = numbers(at for at, index in enumerate(large.axes) if index in inner)
         return Value(call("_dot", *evaluate.align([large, small], large.axes), dims), kept)
+    if kind.is_float and len(inner) == 1 and large.axes == small.axes == (*kept, *inner):
+        return Value(call(f"{dialect.module}.linalg.vecdot", large.code, small.code), kept)
     letters = dict(zip(large.axes, string.ascii_letters[8:], strict=False))
     a, b, result = ("".join(letters[i] for i in axes) for axes in (large.axes, small.axes, kept))
     spec = quoted(f"{a},{b}->{result}")
@@ -56,11 +60,12 @@ def _dot(evaluate: Vectoriser, left: Value, right: Value, inner: Axes, kind: Typ
 def _matrices(
     evaluate: Vectoriser, value: Value, batch: Axes, down: Axes, across: Axes, scope: Scope
 ) -> Code:
-    code = evaluate.permuted(value, (*batch, *down, *across)).code
+    (code,) = evaluate.align([value], (*batch, *down, *across))
     if len(down) == len(across) == 1:
         return code
+    stack = [scope.axis(index).length if index in value.axes else text(1) for index in batch]
     sizes = [_size(scope.shape(axes)) for axes in (down, across)]
-    return suffix(code, ".reshape{}", group([*scope.shape(batch), *sizes]))
+    return suffix(code, ".reshape{}", group([*stack, *sizes]))
 
 
 def _size(shape: Sequence[Code]) -> Code:

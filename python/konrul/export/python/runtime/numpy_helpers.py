@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from common_helpers import _in_bounds, _require, _span
 
-_BLOCK = 1 << 16  # elements that are worked on at a time
+_BLOCK = 1 << 17  # elements that are worked on at a time
 
 
 def _flat(name, array, dtype, output=False):
@@ -80,7 +80,7 @@ def _add_at(name, flat, positions, values, mask=None):
 
 
 def _put(target, values, mask):
-    target[...] = np.where(mask, values, target)
+    target[...] = _where(mask, values, target)
 
 
 def _disjoint(name, views, other, other_views, or_same=False):
@@ -113,21 +113,29 @@ def _in_blocks(block, rows, width=1):
     step = max(1, _BLOCK // max(width, 1))
     if rows <= step:
         return block(slice(0, rows))
-    parts = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
-    cores = min(os.cpu_count() or 1, len(parts) // 8, 8)
+    np.empty(1 << 24, np.uint8)  # once it has freed this, malloc keeps the blocks' memory at hand
+    starts = range(0, rows, step)
+    cores = max(1, min(os.cpu_count() or 1, len(starts) // 4, 8))
 
     def work(core):
         with np.errstate(all="ignore"):
-            for part in parts[len(parts) * core // cores : len(parts) * (core + 1) // cores]:
-                block(part)
+            np.setbufsize(512 if width >= 256 else 8192)  # long rows need no copying to a buffer
+            for start in starts[len(starts) * core // cores : len(starts) * (core + 1) // cores]:
+                block(slice(start, min(start + step, rows)))
 
-    if cores < 2:
-        cores = 1
-        return work(0)
-    with ThreadPoolExecutor(cores - 1) as pool:
+    with ThreadPoolExecutor(cores) as pool:
         others = pool.map(work, range(1, cores))
         work(0)
         return list(others)
+
+
+def _where(condition, a, b):
+    """np.where, by bits: it branches on each element, which is slow when they are mixed."""
+    if np.size(condition) < 1024:
+        return np.where(condition, a, b)
+    bits = f"i{a.dtype.itemsize}"
+    keep = np.negative(condition.view(np.int8)).astype(bits)
+    return ((a.view(bits) ^ b.view(bits)) & keep ^ b.view(bits)).view(a.dtype)
 
 
 def _integer_matmul(a, b):
@@ -167,6 +175,8 @@ def _reduce(name, terms, axis):
 
 
 def _sum(terms, axis):
+    if terms.dtype.kind == "f" and axis == terms.ndim - 1 > 0:  # BLAS is the fastest way
+        return terms @ np.ones(terms.shape[-1], terms.dtype)
     return _reduce("sum", terms, axis)
 
 

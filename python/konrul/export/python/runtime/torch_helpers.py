@@ -6,7 +6,7 @@ import math
 import torch
 from common_helpers import _in_bounds, _require, _span
 
-_BLOCK = 1 << 18  # elements that are worked on at a time
+_BLOCK = 1 << 19  # elements that are worked on at a time
 
 
 def _device(*arrays):
@@ -113,7 +113,7 @@ def _add_at(name, flat, positions, values, mask=None):
 
 
 def _put(target, values, mask):
-    _signed(target).copy_(torch.where(mask, _signed(values), _signed(target)))
+    _signed(target).copy_(_where(mask, _signed(values), _signed(target)))
 
 
 def _overlap(a, b):
@@ -166,14 +166,28 @@ def _in_blocks(block, rows, width=1, device=None):
     """Call block on slices of the rows that fit in the CPU's cache."""
     on_cpu = device is None or device.type == "cpu"
     step = max(1, (_BLOCK if on_cpu else 1 << 28) // max(width, 1))
+    torch.empty(
+        1 << 24, dtype=torch.uint8
+    )  # once it has freed this, malloc keeps the blocks' memory
     for start in range(0, rows, step):
         block(slice(start, min(start + step, rows)))
+
+
+def _where(condition, a, b):
+    """torch.where, by bits: on a CPU it branches on each element, which is slow."""
+    if condition.numel() < 1024 or not condition.is_cpu:
+        return torch.where(condition, a, b)
+    bits = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[a.itemsize]
+    return ((a.view(bits) ^ b.view(bits)) * condition.to(bits) ^ b.view(bits)).view(a.dtype)
 
 
 def _dot(a, b, dims):
     """The sum of a * b along dims, in slices that fit in the cache. b broadcasts against a."""
     if a.numel() <= _BLOCK or not a.is_cpu:
         return (a * b).sum(dims, dtype=a.dtype)
+    torch.empty(
+        1 << 24, dtype=torch.uint8
+    )  # once it has freed this, malloc keeps the slices' memory
     axis = max(range(a.ndim), key=lambda axis: (a.shape[axis] > 1, a.stride(axis)))
     step = max(1, _BLOCK * a.shape[axis] // a.numel())
     pairs = zip(a.split(step, axis), b.expand_as(a).split(step, axis), strict=True)
