@@ -5,6 +5,7 @@
 
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Scalar/Scalarizer.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -109,6 +110,18 @@ Function *passAggregatesByPointer(Function &F) {
   return Plain;
 }
 
+// SROA leaves copies of those parts of a struct that nothing reads.
+void dropUnreadCopies(Function &F) {
+  SmallVector<Instruction *> Copies;
+  for (Instruction &I : instructions(F))
+    if (auto *Copy = dyn_cast<MemCpyInst>(&I); Copy && !Copy->isVolatile())
+      if (Copy->getRawDest()->hasOneUse() && isa<AllocaInst>(Copy->getDest()) &&
+          Copy->getDest()->hasOneUse())
+        Copies.push_back(Copy);
+  for (Instruction *Copy : Copies)
+    Copy->eraseFromParent();
+}
+
 void run(Function &F, Analyses &Managers, StringRef Pipeline) {
   FunctionPassManager Passes;
   cantFail(Managers.Builder.parsePassPipeline(Passes, Pipeline));
@@ -153,7 +166,9 @@ Isolated::Isolated(const Function &Original) {
   Analyses Managers;
   run(*F, Managers, "sroa");
   splitVectors(*F, Managers);
-  run(*F, Managers, "lower-expect,lower-constant-intrinsics,simplifycfg,sroa,adce,loop-simplify");
+  run(*F, Managers, "lower-expect,lower-constant-intrinsics,simplifycfg,sroa");
+  dropUnreadCopies(*F);
+  run(*F, Managers, "adce,loop-simplify");
   for (StringRef Key : {"target-cpu", "target-features", "tune-cpu"})
     F->removeFnAttr(Key);
 }

@@ -66,19 +66,17 @@ def run_contained(
                     status = _stop(reader, running.pop(reader))
                     if isinstance(outcome, InputError):
                         raise outcome
-                    yield worker.job, Failure(_death(status)) if outcome is None else outcome
+                    yield worker.job, outcome
     finally:
         for reader, worker in running.items():
             _stop(reader, worker)
 
 
-def _receive(reader: Connection) -> Any:
+def _receive(reader: Connection) -> bytes | None:
     try:
-        return pickle.loads(reader.recv_bytes())
+        return reader.recv_bytes()
     except (EOFError, OSError):
         return None
-    except RecursionError:
-        return Failure("its expressions nest too deeply")
 
 
 def _stop(reader: Connection, worker: _Worker) -> int:

@@ -14,6 +14,7 @@ from konrul.einsum import syntax
 from konrul.einsum.bind import BindError, bind
 from konrul.einsum.describe import Describer
 from konrul.einsum.expr import Scalar
+from konrul.einsum.naming import letters
 from konrul.einsum.printer import print_lines
 from konrul.einsum.program import Accumulate, Assign, Program, Return, Statement
 from konrul.einsum.scope import Scope
@@ -24,7 +25,6 @@ from konrul.frontend.source import Kernel
 from konrul.measure.features import Features, index_name, read_features
 from konrul.results import Lift, Status, Step, Strategy
 from konrul.search import Attempt, Found, Search
-from konrul.split.indices import letters
 from konrul.split.outline import outline
 from konrul.summary.summary import Tree, cases, summarise
 from konrul.verify.proof import prove

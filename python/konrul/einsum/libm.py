@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Function:
-    """`name` is C's, for doubles. The others are the same function's names in each framework."""
+    """`name` is C's, for doubles. The others are the same function's names in each framework.
+
+    Where a framework has none, or one that is wrong at the edges, the exporter has a helper.
+    """
 
     name: str
     numpy: str | None
@@ -23,14 +26,16 @@ FUNCTIONS = {
     function.name: function
     for function in (
         *map(_same, ["sqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"]),
-        *map(_same, ["sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc"]),
+        *map(_same, ["sin", "cos", "tan", "tanh", "floor", "ceil", "trunc"]),
         *(Function(f"a{f}", f"arc{f}", f"a{f}") for f in ["sin", "cos", "tan"]),
         *(Function(f"a{f}h", f"arc{f}h", f"a{f}h") for f in ["sin", "cos", "tan"]),
-        *(_same(name, 2) for name in ["hypot", "fmod", "copysign"]),
+        *(_same(name, 2) for name in ["hypot", "copysign"]),
         Function("fabs", "abs", "abs"),
         Function("rint", "rint", "round"),
         Function("atan2", "arctan2", "atan2", 2),
-        Function("pow", "power", "pow", 2),
+        Function("pow", None, "pow", 2),
+        Function("fmod", "fmod", None, 2),
+        *(Function(name, name, None) for name in ["sinh", "cosh"]),
         Function("cbrt", "cbrt", None),
         Function("erf", None, "erf"),
         Function("erfc", None, "erfc"),

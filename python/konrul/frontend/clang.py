@@ -15,7 +15,7 @@ from konrul.frontend.flags import faithful
 _OPTIONS = (
     *("-c", "-emit-llvm", "-o", "-", "-g", "-fstandalone-debug", "-fno-caret-diagnostics"),
     *("-Oz", "-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers"),
-    *("-ffp-contract=off", "-fno-builtin", "-fno-math-errno", "-U_FORTIFY_SOURCE"),
+    *("-ffp-contract=off", "-fno-math-errno", "-U_FORTIFY_SOURCE"),
     # Old C is welcome, and the one warning that is left names the functions that clang omits.
     *("-Wno-everything", "-Wunused-function", "-Wunneeded-internal-declaration"),
 )

@@ -76,7 +76,7 @@ def read_types(rows: Sequence[Any]) -> list[CType]:
     for ctype, row in zip(types, rows, strict=True):
         if "of" in row:
             ctype.of = types[row["of"]]
-        ctype.fields = tuple(Field(name, at, types[of]) for name, at, of in row.get("fields", ()))
+        ctype.fields += tuple(Field(name, at, types[of]) for name, at, of in row.get("fields", ()))
     return types
 
 
@@ -84,7 +84,14 @@ def _unlinked(kind: str, size: int) -> CType:
     if kind == "DW_ATE_boolean":
         return CType(Kind.NUMBER, size, Type.BOOL)
     if kind == "DW_ATE_complex_float" and (part := number_type("f", 4 * size)):
-        return CType(Kind.COMPLEX, size, part)
+        real = CType(Kind.NUMBER, part.size, part)
+        return CType(
+            Kind.COMPLEX, size, part, (Field("real", 0, real), Field("imag", part.size, real))
+        )
+    if not kind and (part := number_type("i", 4 * size)):  # a complex integer, to DWARF unnamed
+        pair = CType(Kind.ARRAY, size)
+        pair.of = CType(Kind.NUMBER, part.size, part)
+        return pair
     if kind in _LETTERS and (number := number_type(_LETTERS[kind], 8 * size)):
         return CType(Kind.NUMBER, size, number)
     return CType(Kind.__members__.get(kind.upper(), Kind.OPAQUE), size)

@@ -12,6 +12,9 @@ from konrul.einsum.types import Type
 from konrul.errors import Position, Refusal
 from konrul.frontend.ctype import CType, Kind, read_types
 
+# C calls these when both parts of a complex product are NaN, to look for a lost infinity.
+_RECOVERIES = ("__mulsc3", "__muldc3")
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -92,10 +95,10 @@ class Listing:
 
     @cached_property
     def doomed(self) -> frozenset[int]:
-        """The blocks from which every path ends in an error."""
+        """The blocks from which every path ends in an error, or mends a complex product."""
         found: set[int] = set()
         for number, block in reversed(list(enumerate(self.blocks))):
-            stops = any(instruction.op in ("fail", "unreachable") for instruction in block)
+            stops = any(i.op in ("fail", "unreachable") or i.detail in _RECOVERIES for i in block)
             if stops or (block[-1].blocks and found.issuperset(block[-1].blocks)):
                 found.add(number)
         return frozenset(found)

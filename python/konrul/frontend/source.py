@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from konrul.einsum import libm
 from konrul.errors import InputError, Position
 from konrul.frontend import llvm
 from konrul.frontend.clang import compile_file
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 
 MAX_FILE_BYTES = 32 << 20
 IR_SUFFIXES = (".ll", ".bc")
+_BUILTINS = {
+    *libm.FUNCTIONS,
+    *("fmax", "fmin", "nearbyint", "lrint", "llrint", "lround", "llround", "abs", "labs", "llabs"),
+    *("creal", "cimag", "conj", "memcpy", "memmove", "memset", "bzero", "alloca"),
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,11 @@ def read_kernels(path: Path, names: Sequence[str] = (), flags: Sequence[str] = (
 
     compiled = compile_file(path, flags)
     kernels = _kernels(compiled.bitcode, path)
+    if "-fno-builtin" not in flags and any(
+        kernel.name.removesuffix("f") in _BUILTINS or kernel.name in _BUILTINS for kernel in kernels
+    ):
+        # The file has its own version of a library function, which clang would pass over.
+        return read_kernels(path, names, [*flags, "-fno-builtin"])
     emitted = {kernel.name for kernel in kernels}
     wanted = [name for name in names if name.isidentifier() and name not in emitted]
     if names and not wanted:

@@ -21,6 +21,7 @@ from konrul.einsum.expr import (
     Storage,
     walk,
 )
+from konrul.einsum.naming import letters, tidy, tidy_write
 from konrul.einsum.program import (
     Accumulate,
     Assign,
@@ -35,7 +36,6 @@ from konrul.einsum.program import (
 )
 from konrul.einsum.rewrite import substitute, substitute_poly
 from konrul.errors import Refusal
-from konrul.split.indices import letters, tidy, tidy_write
 from konrul.split.ordering import in_order
 from konrul.split.sharing import Sharing
 from konrul.summary.facts import Facts

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, TRUE, Expr, Op
+from konrul.einsum.expr import FALSE, TRUE, Expr, Load, Op, walk
+from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.listing import Instruction, Literal, Loop
 from konrul.summary import library
@@ -169,14 +170,28 @@ class Flow:
         if machine.sketched is not None:
             return
         failure = machine.decide(failure, Wrap.KEEP, may_split=False)
-        assumed = machine.facts.assumed
-        reachable = all(map(assumed.is_setting, machine.facts.conditions))
-        if failure is not FALSE and not (
-            reachable
-            and assumed.is_setting(failure)
-            and machine.facts.assume(build.negate(failure))
+        facts = machine.facts
+        if failure is FALSE:
+            return
+        if not facts.assumed.is_setting(failure) and any(
+            isinstance(e, Load) and e.indices for e in walk(failure)
         ):
-            raise Refusal("whether this ends in an error depends on more than the arguments")
+            # It depends on the data, so the data is searched for a point that would fail.
+            here = (c for c in facts.conditions if c.indices or not facts.assumed.is_setting(c))
+            anywhere = build.reduction(
+                Op.MAX, facts.ranges, build.cast(build.all_of([*here, failure]), Type.U8)
+            )
+            failure = build.apply(Op.NE, anywhere, build.const(0, Type.U8))
+            facts = replace(
+                facts,
+                ranges=(),
+                conditions=tuple(filter(facts.assumed.is_setting, facts.conditions)),
+            )
+        if not (
+            all(map(facts.assumed.is_setting, facts.conditions))
+            and facts.assume(build.negate(failure))
+        ):
+            raise Refusal("whether this ends in an error depends on what the function computes")
 
 
 def _shared(edges: Sequence[Edge]) -> Path:

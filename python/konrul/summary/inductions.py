@@ -15,7 +15,7 @@ from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.summary.control import Split
 from konrul.summary.facts import Carried
-from konrul.summary.integers import Exact, Sizes, Wrap
+from konrul.summary.integers import Exact, Sizes, Wrap, is_size
 from konrul.summary.machine import Machine
 from konrul.summary.pointers import Pointer, Value
 from konrul.summary.simplify import simplify_poly
@@ -91,6 +91,19 @@ def guess_shape(
     for register, step in steps.items():
         if step.free.isdisjoint(varying):
             add(register, step * Poly.of(index))
+    for register, variable in variables.items():  # those that are set afresh from other counters
+        if register in steps and register not in counters:
+            update = substitute_poly(steps[register] + Poly.of(variable.current), values)
+            if update.free.isdisjoint(varying) and is_size(update):
+                value = substitute_poly(update, {index: Poly.of(index) - 1})
+                first, start = substitute_poly(value, {index: ZERO}), variable.start
+                known = (
+                    start.offset
+                    if isinstance(start, Pointer)
+                    else Sizes(machine.facts, Wrap.IGNORE).residue(start)
+                )
+                if machine.settle(first - known) is ZERO:
+                    add(register, value - first)
     try:
         loop = Range(index, ZERO, _iterations(machine, substitute(stays, values), index, varying))
     except Refusal as refusal:

@@ -252,7 +252,7 @@ class Machine:
         name, ctype = self.listing.parameters[at].name, self.listing.parameters[at].type
         if ctype.kind is Kind.POINTER:
             return Pointer(Region(name, ctype.of, Owner.CALLER))
-        if ctype.kind is Kind.STRUCT and self.listing.arguments[at] == "ptr":
+        if ctype.kind in (Kind.STRUCT, Kind.COMPLEX) and self.listing.arguments[at] == "ptr":
             return Pointer(Region(name, ctype, Owner.VALUE))
         if ctype.kind is not Kind.NUMBER or ctype.number is None:
             raise Refusal(f"the type of the parameter {name} is not supported")

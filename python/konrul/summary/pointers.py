@@ -125,7 +125,8 @@ class Places:
     def _is_record(self, region: Region) -> bool:
         one = region.name not in self.plan.struct_arrays and region.row is None
         shared = region.owner is not Owner.FUNCTION and region.contents is None
-        return region.type.kind is Kind.STRUCT and one and shared
+        by_value = region.type.kind is Kind.COMPLEX and region.owner is Owner.VALUE
+        return (region.type.kind is Kind.STRUCT or by_value) and one and shared
 
     def _many_structs(self, region: Region) -> Exception:
         if region.type.uniform is None or region.owner is not Owner.CALLER:

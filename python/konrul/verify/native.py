@@ -97,7 +97,7 @@ class _Memory:
         elements = list(self.arrays[name][1]) if name in self.arrays else []
         if not elements:
             address = self.block(max(ctype.size, 4096))
-            if ctype.kind is Kind.STRUCT and any(
+            if ctype.fields and any(
                 n.startswith(f"{name}.") for n in (*self.scalars, *self.arrays)
             ):
                 self.fill(name, ctype, address)
@@ -133,7 +133,7 @@ class _Memory:
             _ctype(ctype.number).from_address(address).value = self.scalars.get(name, 1)
         elif ctype.kind is Kind.POINTER:
             ctypes.c_void_p.from_address(address).value = self.allocate(name, ctype.of)
-        elif ctype.kind is Kind.STRUCT:
+        elif ctype.fields:
             for member in ctype.fields:
                 self.fill(
                     ".".join(filter(None, [name, member.name])),

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import Array, Expr, Range
+from konrul.einsum.naming import tidy
 from konrul.einsum.program import Holds, Program, Write
 from konrul.einsum.rewrite import substitute
 from konrul.errors import Refusal
@@ -32,7 +33,9 @@ def prove(tree: Tree, program: Program, rewrite: Rewrite | None = None) -> tuple
             everywhere = all(condition in other for _, other in found)
             elsewhere = build.negate(build.all_of(case.facts.conditions))
             conditions.append(condition if everywhere else build.any_of([elsewhere, condition]))
-    return tuple(map(Holds, _essential(list(dict.fromkeys(conditions)))))
+    names = {getattr(node, "name", "") for condition in conditions for node in condition.free}
+    names.update(program.signature.parameters)
+    return tuple(Holds(tidy(c, names)) for c in _essential(list(dict.fromkeys(conditions))))
 
 
 def _essential(conditions: list[Expr]) -> list[Expr]:
