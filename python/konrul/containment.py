@@ -58,12 +58,10 @@ def run_contained(
             ready = wait(list(running), min(max(patience, 0), 3600))
             for reader, worker in list(running.items()):
                 if reader in ready or worker.deadline <= time.monotonic():
-                    outcome = (
-                        _receive(reader)
-                        if reader in ready
-                        else Failure(f"no answer in {timeout:g} s")
-                    )
+                    message = _receive(reader) if reader in ready else None
                     status = _stop(reader, running.pop(reader))
+                    cause = _death(status) if reader in ready else f"no answer in {timeout:g} s"
+                    outcome = pickle.loads(message) if message else Failure(cause)
                     if isinstance(outcome, InputError):
                         raise outcome
                     yield worker.job, outcome

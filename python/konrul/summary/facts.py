@@ -50,6 +50,8 @@ class Assumptions:
     conditions: list[Expr] = field(default_factory=list)
     # Arrays whose loads do not mean the contents that the caller passed.
     changing: set[Array] = field(default_factory=set)
+    # Signed terms that may overflow, although the source's own never do.
+    may_wrap: set[Expr] = field(default_factory=set)
 
     def is_argument(self, expr: Expr) -> bool:
         """Whether it can be evaluated when the function is called."""

@@ -71,7 +71,9 @@ class Sizes:
             ):
                 whole = self.exact(inner)  # a signed value, widened to an unsigned type
                 return whole if self._fits(whole, kind) else Poly.of(value)
-            case Apply(op, args, kind) if op in _RING and kind.is_signed and not _has_loop(value):
+            case Apply(op, args, kind) if (
+                op in _RING and kind.is_signed and value not in self.facts.assumed.may_wrap
+            ):
                 return Poly.of(build.apply(op, *map(self.exact, args)))
             case Apply(Op.MIN | Op.MAX as op, args):
                 return Poly.of(build.apply(op, *map(replace(self, wrap=self._lenient).exact, args)))
@@ -162,10 +164,6 @@ def is_size(value: Expr) -> bool:
         isinstance(node, Reduce) or node.type.is_float or (isinstance(node, Load) and node.indices)
         for node in walk(value)
     )
-
-
-def _has_loop(value: Expr) -> bool:
-    return any(isinstance(node, Reduce) for node in walk(value))
 
 
 def _is_modular(value: Expr) -> bool:

@@ -214,7 +214,9 @@ class Loops:
             machine.record([replace(w, guard=build.all_of([*path, w.guard])) for w in each])
         total = count(extent.stop, facts)
         finals = {register: counter.at(total) for register, counter in sketch.counters.items()}
-        return finals | {register: values[v.current] for register, v in carried.items()}
+        return finals | {
+            register: machine.regrouped(values[v.current]) for register, v in carried.items()
+        }
 
     def _retry(self, loop: Loop, extent: Range, reason: Refusal) -> Exception:
         if self.listing.is_innermost(loop):

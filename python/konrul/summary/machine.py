@@ -21,6 +21,7 @@ from konrul.einsum.expr import (
     Range,
     Scalar,
     Storage,
+    walk,
 )
 from konrul.einsum.program import Accumulate, Assign, Write
 from konrul.einsum.types import Type
@@ -70,7 +71,7 @@ class Machine:
         # While a loop is being sketched nothing is proved or recorded, but for what it writes.
         self.sketched: set[Array] | None = None
         self._locals: dict[int, str] = {}
-        self._latest: dict[Load, Expr] = {}
+        self._latest: dict[Load, tuple[tuple[Expr, ...], Expr]] = {}  # with what was known
         self._count = 0
 
     @contextmanager
@@ -160,7 +161,7 @@ class Machine:
             return then if condition.value else otherwise
         if not isinstance(then, Pointer) and not isinstance(otherwise, Pointer):
             chosen = operations.choose(condition, then, otherwise)
-            return chosen if self.sketched is not None else fuse_sums(chosen, self.facts)
+            return chosen if self.sketched is not None else self._fused(chosen)
         assert isinstance(then, Pointer) and isinstance(otherwise, Pointer)
         condition = simplify(self.sizes(Wrap.KEEP).condition(condition), self.facts)
         if isinstance(condition, Const):
@@ -243,7 +244,11 @@ class Machine:
             raise Refusal("it does arithmetic on the bits of an address")
         result = operations.operate(instruction, [self.number(operand) for operand in operands])
         adds = isinstance(result, Apply) and result.op in (Op.ADD, Op.SUB) and self.sketched is None
-        return fuse_sums(result, self.facts) if adds else result
+        return self._fused(result) if adds else result
+
+    def _fused(self, value: Expr) -> Expr:
+        fused = fuse_sums(value, self.facts)
+        return value if fused is value else self.regrouped(fused)
 
     def _kind(self, operand: Operand) -> str:
         return "ptr" if isinstance(self.value(operand), Pointer) else "number"
@@ -312,8 +317,14 @@ class Machine:
             known = not self.memory.touches(element.array) and element.array not in self.sketched
             return element if known else Carried(self.fresh("loaded"), element.type)
         self.accesses.append(Access(element, self.facts.ranges, False, instruction.position))
-        self._latest[element] = self.memory.read(element, self.facts)
-        return self._latest[element]
+        value = self.memory.read(element, self.facts)
+        self._latest[element] = (self.facts.conditions, value)
+        return self.regrouped(value)
+
+    def regrouped(self, value: Expr) -> Expr:
+        """Note a term that was put together here, so its signed sums are not the source's."""
+        self.facts.assumed.may_wrap.update(node for node in walk(value) if node.type.is_integer)
+        return value
 
     def write(self, write: Write, instruction: Instruction) -> None:
         array = write.target.array
@@ -340,7 +351,8 @@ class Machine:
             name = target.name if isinstance(target, Scalar) else "a constant"
             raise Refusal(f"it assigns to {name}, a global or a field, which a drop-in cannot do")
         value = build.cast(value, target.type)
-        current = self._latest.get(target)
+        known, current = self._latest.get(target, ((), None))
+        current = current if set(known) <= set(self.facts.conditions) else None
         from_memory = current is not None and any(isinstance(node, Array) for node in current.free)
         addend = build.addend(value, current) if current and from_memory else None
         write = (

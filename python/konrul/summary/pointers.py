@@ -42,8 +42,9 @@ class Pointer:
     def is_valid(self) -> Expr:
         if self.region is None:
             return FALSE
-        from_caller = self.region.owner is Owner.CALLER and self.region.row is None
-        return NotNull(self.region.name) if from_caller else TRUE
+        if self.region.row is not None:
+            raise Refusal(f"it tests whether a row of {self.region.name} is null")
+        return NotNull(self.region.name) if self.region.owner is Owner.CALLER else TRUE
 
 
 Value = Expr | Pointer
