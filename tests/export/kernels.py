@@ -114,6 +114,25 @@ KERNELS = {
         assign(y[i], total(J, c[i * n + j] * c[i * n + j]), I),
         assign(c[q * n + k], c[q * n + k] - y[q], q.upto(m), k.upto(n)),
     ),
+    "row_temporary": program(
+        assign(tmp[i, j], a[i * n + j], I, J),
+        assign(a[i * n + j], x[j] * 2, I, J),
+        assign(y[2 * i], total(k.upto(n), tmp[i, k] * a[i * n + n - 1 - k]), I),
+        assign(y[2 * i + 1], greatest(J, tmp[i, j]) - y[2 * i], I),
+        Return(total(I, y[i] + least(J, a[i * n + j])).expr),
+        temporaries=(Temporary(tmp.array, (poly(m), poly(n))),),
+    ),
+    "convolution": program(
+        assign(
+            c[j * m + i],
+            total(
+                K, where(i + k < 1, 0, total(Q, x[3 * (i + k - 1) + q] * b[(j * p + k) * 3 + q]))
+            ),
+            J,
+            I,
+        )
+    ),
+    "filter": program(assign(y[i], total(K, x[i + p - 1 - k] * b[k]), I)),
     "argmax": program(
         assign(
             w[i], least(J, where(u[i * n + j].equals(greatest(k.upto(n), u[i * n + k])), j, n)), I

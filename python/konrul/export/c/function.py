@@ -24,10 +24,11 @@ from konrul.export.c.blocks import Block
 from konrul.export.c.expressions import Printer
 from konrul.export.c.guards import Guards
 from konrul.export.c.loops import Loops
-from konrul.export.c.lower import Lowering
+from konrul.export.c.lower import Lowering, as_statements
 from konrul.export.c.syntax import KEYWORDS, TYPES, literal
 from konrul.export.names import Names
-from konrul.export.plan import flatten, plan
+from konrul.export.plan import plan
+from konrul.export.plan.temporaries import is_read_first
 from konrul.export.plan.traverse import OWN, mentioned, nodes
 from konrul.export.wording import INDENT
 
@@ -62,7 +63,7 @@ def fast_path(program: Program, name: str, watched: int, options: Options) -> li
     if options.keep_order and _reorders(program):
         raise Refusal("it adds or multiplies floats in a loop, and their order is to be kept")
     given = inputs(program)
-    program = flatten(plan(program, [Type.I32]))
+    program = plan(program, [Type.I32])
     names, block = Names({*KEYWORDS, "result", "watched", "grain", "heap", "bytes"}), Block()
     own = [*(t.array for t in program.temporaries), *(t.array for t in program.tables)]
     spellings: dict[object, str] = {
@@ -78,13 +79,14 @@ def fast_path(program: Program, name: str, watched: int, options: Options) -> li
 
     lowering = Lowering(names, positive, options.blas and not options.keep_order)
     steps = lowering.lower(program.body)
+    work, loops = Block(), Loops(printer, list(as_statements(steps)))
     on_heap = _allocate(program, lowering.sizes, guards)
-    printer.positive, first = positive, len(block.lines)
-    Loops(printer).block(steps, block)
-    if any("konrul_threaded(" in line for line in block.lines):
+    printer.positive = positive
+    loops.block(steps, work)
+    if any("konrul_threaded(" in line for line in work.lines):
         grain = "KONRUL_GRAIN_BESIDE_BLAS" if lowering.calls_blas else "KONRUL_GRAIN"
-        block.lines.insert(first, f"const double grain = {grain};")
-    block.lines += [*["__builtin_free(heap);"] * on_heap, "return 1;"]
+        block.lines.append(f"const double grain = {grain};")
+    block.lines += [*work.lines, *["__builtin_free(heap);"] * on_heap, "return 1;"]
 
     parameters = [_declare(node, spellings[node], node in guards.outputs) for node in given]
     if returns := program.signature.returns:
@@ -131,5 +133,7 @@ def _allocate(program: Program, extra: Mapping[Array, Expr], guards: Guards) -> 
         for at, array in enumerate(large):
             place = " + ".join(["heap", *sizes[:at]])
             lines.append(f"{TYPES[array.type]} *restrict {spell(array)} = (void *)({place});")
-            lines += [f"__builtin_memset({spell(array)}, 0, {sizes[at]});"] * (array in zeroed)
+            lines += [f"__builtin_memset({spell(array)}, 0, {sizes[at]});"] * is_read_first(
+                program, array
+            )
     return bool(large)

@@ -9,27 +9,28 @@ from dataclasses import replace
 from math import prod
 
 from konrul.einsum import build
-from konrul.einsum.expr import ONE, TRUE, Expr, Index, Op, Poly, Range, Reduce
-from konrul.einsum.program import Assign, Return, expressions
+from konrul.einsum.expr import ONE, TRUE, Expr, Index, Load, Op, Poly, Range, Reduce
+from konrul.einsum.program import Assign, Return, Statement, expressions
+from konrul.einsum.rewrite import substitute, transform
 from konrul.einsum.types import Type
 from konrul.export.c.blocks import Block
 from konrul.export.c.expressions import Accumulator, Printer
 from konrul.export.c.gemm import Gemm
 from konrul.export.c.lower import Branch, Repeat, Step
-from konrul.export.c.order import TILE, side_by_side, transposes
+from konrul.export.c.order import TILE, is_short, side_by_side, transposes
 from konrul.export.c.syntax import Text, call, infix, prefix
 from konrul.export.plan.blocks import Rows, fuse
 from konrul.export.plan.bounds import extreme
 from konrul.export.plan.context import evaluated, is_total, ranges_in
-from konrul.export.plan.traverse import written
+from konrul.export.plan.traverse import map_expressions, written
 from konrul.export.plan.views import TYPICAL_SIZE, volume
 
 STRIP = 2048  # the most running totals that a loop keeps side by side
 
 
 class Loops:
-    def __init__(self, printer: Printer) -> None:
-        self.print = printer
+    def __init__(self, printer: Printer, everything: Sequence[Statement]) -> None:
+        self.print, self.everything = printer, everything
 
     def block(self, steps: Sequence[Step], block: Block) -> None:
         for simple, run in itertools.groupby(steps, lambda step: isinstance(step, Assign)):
@@ -64,14 +65,31 @@ class Loops:
                 write = self.merged(write)
                 printer.share(*expressions(write))
                 self.nest(write, block, self.parallel([write], block))
-            case Rows(writes):
-                printer.share(*(expr for write in writes for expr in expressions(write)))
-                threads = self.parallel(writes, block)
-                with printer.loop(
-                    step.range, block, threads, written(writes), _with_simd(threads)
-                ) as inner:
-                    for write in writes:
-                        self.nest(replace(write, ranges=write.ranges[1:]), inner, "")
+            case Rows():
+                self.rows(step, block)
+
+    def rows(self, rows: Rows, block: Block) -> None:
+        printer, thread = self.print, Index("#thread")
+        wide = {write.target.array for write in rows.writes if write.ranges[1:]}
+        private = [array for array in rows.private(self.everything) if array in wide]
+        private *= not is_short(rows.range)  # a short loop starts no team of its own
+
+        def own_row(node: Expr) -> Expr:
+            if isinstance(node, Load) and node.array in private:
+                return substitute(node, {rows.range.index: Poly.of(thread)})
+            return node
+
+        body = map_expressions(rows.writes, lambda expr: transform(expr, own_row))
+        writes = [write for write in body if isinstance(write, Assign)]
+        threads = self.parallel(writes, block)
+        simd = "" if private else _with_simd(threads)
+        with printer.loop(rows.range, block, threads, written(writes), simd) as inner:
+            if private:  # a thread's number is below the number of rows, if it has one to do
+                inner.indices = [*inner.indices, thread]
+                inner.lines.append(f"const long long {printer.counter(thread)} = konrul_thread();")
+            printer.share(*(expr for write in writes for expr in expressions(write)))
+            for write in writes:
+                self.nest(replace(write, ranges=write.ranges[1:]), inner, "")
 
     def merged(self, write: Assign) -> Assign:
         result = self.print.merged(write.ranges, [write.target, write.value, write.guard]).write(

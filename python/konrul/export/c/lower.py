@@ -6,7 +6,7 @@ a `Gemm`, and a write reads its own array only at the element that it sets.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -70,6 +70,20 @@ class Repeat:
 
 
 Step = Assign | Return | Gemm | Branch | Repeat
+
+
+def as_statements(steps: Sequence[Step]) -> Iterator[Statement]:
+    """Statements that between them mention what the steps do."""
+    for step in steps:
+        match step:
+            case Branch(condition, then, otherwise):
+                yield from (Return(condition), *as_statements([*then, *otherwise]))
+            case Repeat(r, body):
+                yield from (Loop(r, ()), *as_statements(body))
+            case Gemm(_, a, b, c):
+                yield from (Return(operand.first) for operand in (a, b, c))
+            case _:
+                yield step
 
 
 class Lowering:

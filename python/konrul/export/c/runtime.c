@@ -48,6 +48,14 @@ extern int konrul_in_parallel(void) KONRUL_SYMBOL("omp_in_parallel");
 //: konrul_threaded
 #define konrul_threaded(points, grain) ((points) >= (grain) && !konrul_in_parallel())
 
+//: konrul_thread
+/* The number of this thread in the team that the fast path started, and so zero if it is alone. */
+#ifdef _OPENMP
+extern int konrul_thread(void) KONRUL_SYMBOL("omp_get_thread_num");
+#else
+#define konrul_thread() 0
+#endif
+
 //: konrul_min
 static inline long long konrul_min(long long a, long long b) { return a < b ? a : b; }
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import TRUE, Array, Expr, Load, Op, Poly, Storage
+from konrul.einsum.expr import TRUE, Op
 from konrul.einsum.program import If, Program, Return, Statement, Write
-from konrul.einsum.rewrite import transform
 from konrul.einsum.types import Type
 from konrul.export.plan.bounds import nonempty
 from konrul.export.plan.collisions import separate
 from konrul.export.plan.contract import contract
 from konrul.export.plan.domains import normalise
 from konrul.export.plan.narrow import narrow
+from konrul.export.plan.temporaries import flatten, stage_totals
 from konrul.export.plan.traverse import Body, map_expressions, map_leaves, reads_memory
 from konrul.export.plan.views import indices_of
 
@@ -23,22 +23,7 @@ def plan(program: Program, narrowest: Sequence[Type]) -> Program:
     body = map_leaves(normalise(program.body), separate)
     body = map_leaves(body, _branch)
     body = map_expressions(map_leaves(body, contract), lambda expr: narrow(expr, narrowest))
-    return replace(program, body=normalise(body))
-
-
-def flatten(program: Program) -> Program:
-    """Give each temporary one subscript, so that it has views like any other memory."""
-    shapes: dict[Array, tuple[Poly, ...]] = {t.array: t.shape for t in program.temporaries}
-
-    def change(node: Expr) -> Expr:
-        if not (isinstance(node, Load) and node.array.storage is Storage.TEMPORARY):
-            return node
-        offset = Poly.of(0)
-        for length, subscript in zip(shapes[node.array], node.subscripts, strict=True):
-            offset = offset * length + subscript
-        return Load(node.array, (offset,))
-
-    return replace(program, body=map_expressions(program.body, lambda e: transform(e, change)))
+    return flatten(stage_totals(replace(program, body=normalise(body))))
 
 
 def _branch(write: Write | Return) -> Body:

@@ -8,7 +8,7 @@ from konrul.einsum import build
 from konrul.einsum.expr import TRUE, Apply, Expr, Load, Op, Poly, Range, Reduce, walk
 from konrul.einsum.program import If, Loop, Return, Statement
 from konrul.einsum.types import Type
-from konrul.export.plan.bounds import extreme, nonempty
+from konrul.export.plan.bounds import extreme, follows, is_nonnegative, nonempty
 from konrul.export.plan.contract import Shortcut
 
 Steps = tuple[Range | Expr, ...]  # from the outside in
@@ -117,3 +117,15 @@ def ever(steps: Steps) -> Expr:
             found = Reduce(Op.MAX, (step,), build.cast(condition, Type.U8))
             condition = build.apply(Op.NE, found, build.const(0, Type.U8))
     return condition
+
+
+def is_within(value: Poly, size: Poly, steps: Steps) -> bool:
+    """Whether `0 <= value < size` at every point."""
+    ranges = ranges_in(steps)
+    facts = nonempty(ranges)
+    facts += [p for s in steps if not isinstance(s, Range) for p in build.parts(Op.AND, s)]
+    for gap in (value, size - value - 1):
+        least = extreme(Op.MIN, gap, ranges)
+        if not (follows(build.nonnegative(gap), facts) or (least and is_nonnegative(least, facts))):
+            return False
+    return True

@@ -9,13 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import TRUE, Apply, Const, Expr, Op, Range, Reduce
+from konrul.einsum.expr import TRUE, Apply, Const, Expr, Load, Op, Poly, Range, Reduce, walk
 from konrul.einsum.program import Return, Statement, Write
-from konrul.einsum.rewrite import rebuild
+from konrul.einsum.rewrite import rebuild, substitute
 from konrul.einsum.types import Type
 from konrul.export.plan.bounds import nonempty
 from konrul.export.plan.domains import boxed, is_box
 from konrul.export.plan.products import as_product, factors, multiply, used
+from konrul.export.plan.traverse import reads_memory
 from konrul.export.plan.views import indices_of, volume
 
 
@@ -98,6 +99,7 @@ def _rewrite(expr: Expr, outer: tuple[Range, ...]) -> Expr:
 def _rewrite_reduction(node: Reduce, outer: tuple[Range, ...]) -> Expr:
     if is_box(node.ranges, outer):
         node = Reduce(node.op, node.ranges, _rewrite(node.body, (*outer, *node.ranges)))
+        node = _forwards(node, outer)
     if node.op is not Op.ADD:
         return node
     return _unmask(node, outer) or _split(node, outer) or _nest(node, outer) or node
@@ -119,13 +121,10 @@ def _split(node: Reduce, outer: tuple[Range, ...]) -> Expr | None:
 def _unmask(node: Reduce, outer: tuple[Range, ...]) -> Expr | None:
     """A triangle or a padded window is a whole product with zeros in one operand."""
     box = boxed(node.ranges, outer)
-    match box and box.reduction(node):
-        case Reduce(_, inner, Apply(Op.SELECT, (mask, term, Const(0) as zero))):
-            pass
-        case _:
-            return None
-    while isinstance(term, Apply) and term.op is Op.SELECT and term.args[2] is zero:
-        mask, term = build.all_of([mask, term.args[0]]), term.args[1]
+    inner, mask, term = _masked(box.reduction(node), outer) if box else ((), TRUE, node)
+    if mask is TRUE or not inner:
+        return None
+    zero = build.const(0, node.type)
     product = as_product(Reduce(Op.ADD, inner, term), outer)
     if product is None or not product.is_matrix:
         return None
@@ -141,6 +140,39 @@ def _unmask(node: Reduce, outer: tuple[Range, ...]) -> Expr | None:
         return None
     fast = Reduce(Op.ADD, inner, build.apply(Op.MUL, *sides))
     return _shortcut(TRUE, tests, fast, node, ranges)
+
+
+def _masked(node: Expr, outer: tuple[Range, ...]) -> tuple[tuple[Range, ...], Expr, Expr]:
+    """Nested sums and selects of zero as ranges, one condition, and a term."""
+    ranges: tuple[Range, ...] = ()
+    conditions: list[Expr] = []
+    while True:
+        match node:
+            case Reduce(Op.ADD, more, body) if is_box(more, (*outer, *ranges)):
+                if conditions and any(reads_memory([r.start, r.stop]) for r in more):
+                    break
+                ranges, node = (*ranges, *more), body
+            case Apply(Op.SELECT, (condition, then, Const(0))):
+                conditions.append(condition)
+                node = then
+            case Apply(Op.SELECT, (condition, Const(0), otherwise)):
+                conditions.append(build.negate(condition))
+                node = otherwise
+            case _:
+                break
+    return ranges, build.all_of(conditions), node
+
+
+def _forwards(node: Reduce, outer: tuple[Range, ...]) -> Reduce:
+    """Go through a window from its start, as a convolution's source does not."""
+    loads = [n for n in walk(node.body) if isinstance(n, Load)]
+    largest = max(loads, key=lambda load: len(used((*outer, *node.ranges), load)), default=None)
+    for r in node.ranges:
+        parts = largest.subscripts[-1].linear(r.index) if largest else None
+        if parts and (parts[0].value or 0) < 0:
+            mirrored = r.start + r.stop - Poly.of(r.index) - 1
+            node = Reduce(node.op, node.ranges, substitute(node.body, {r.index: mirrored}))
+    return node
 
 
 def _nest(node: Reduce, outer: tuple[Range, ...]) -> Expr | None:

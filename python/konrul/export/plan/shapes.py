@@ -22,8 +22,8 @@ from konrul.einsum.expr import (
 )
 from konrul.einsum.program import Assign, Holds, Program, Statement
 from konrul.einsum.rewrite import transform
-from konrul.export.plan.bounds import extreme, follows, is_nonnegative, nonempty
-from konrul.export.plan.context import Steps, evaluated, is_total, placed, ranges_in
+from konrul.export.plan.bounds import extreme
+from konrul.export.plan.context import Steps, evaluated, is_total, is_within, placed, ranges_in
 from konrul.export.plan.domains import normalise
 from konrul.export.plan.traverse import OWN, arrays, map_expressions, nodes, written
 from konrul.export.plan.views import indices_of, typical, view_of
@@ -159,7 +159,9 @@ def _try(strides: tuple[Poly, ...], uses: Sequence[Use], sizes: Collection[Expr]
         length, rest = strides[axis - 1].divide(strides[axis])
         padded = not strides[axis - 1].free <= {*sizes, *strides[axis].free}
         size = _length(split, axis) if padded else length if rest is ZERO else None
-        if size is None or not all(_inside(load.subscripts[axis], size, at) for load, at in split):
+        if size is None or not all(
+            is_within(load.subscripts[axis], size, at) for load, at in split
+        ):
             return None
         shape.append(size)
     lows = (extreme(Op.MIN, load.subscripts[0], ranges_in(at)) for load, at in split)
@@ -184,15 +186,4 @@ def _length(uses: Sequence[Use], axis: int) -> Poly | None:
 
 def is_inside(load: Load, shape: Sequence[Poly | None], steps: Steps) -> bool:
     axes = zip(load.subscripts, shape, strict=True)
-    return all(size is not None and _inside(at, size, steps) for at, size in axes)
-
-
-def _inside(subscript: Poly, size: Poly, steps: Steps) -> bool:
-    ranges = ranges_in(steps)
-    facts = nonempty(ranges)
-    facts += [p for s in steps if not isinstance(s, Range) for p in build.parts(Op.AND, s)]
-    for gap in (subscript, size - subscript - 1):
-        least = extreme(Op.MIN, gap, ranges)
-        if not (follows(build.nonnegative(gap), facts) or (least and is_nonnegative(least, facts))):
-            return False
-    return True
+    return all(size is not None and is_within(at, size, steps) for at, size in axes)

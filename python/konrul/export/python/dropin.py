@@ -10,7 +10,7 @@ from konrul.einsum.expr import FALSE, ONE, TRUE, Expr, Load, Op, Storage
 from konrul.einsum.program import Disjoint, Holds, If, Program, Statement, Write
 from konrul.einsum.text import show_precondition
 from konrul.export.names import Names
-from konrul.export.plan import flatten, plan
+from konrul.export.plan import plan
 from konrul.export.plan.aliases import needs_copy
 from konrul.export.plan.bounds import follows
 from konrul.export.plan.domains import normalise_expr
@@ -26,7 +26,7 @@ from konrul.export.python.statements import Writer, sizes_needed
 
 def drop_in(program: Program, dialect: NumPy) -> tuple[str, list[str]]:
     """The parameter list and the body."""
-    function = _Function(flatten(plan(program, dialect.narrowest)), dialect)
+    function = _Function(plan(program, dialect.narrowest), dialect)
     return function.parameters.header(), render(function.lines(), function.names)
 
 
@@ -134,14 +134,13 @@ class _Function:
         ]
 
     def leaf(self, body: Sequence[Statement], scope: Scope) -> list[Line]:
-        memory, lines = self.memory, list[Line]()
+        memory = self.memory
         memory.dirty = set()
         for temporary in (t for t in self.program.temporaries if t.array in arrays(body)):
             size = prod(map(build.maximum, temporary.shape), start=ONE)
             zeros = self.dialect.zeros(group([self.test(size, scope)]), temporary.array.type)
             zeros = zeros.but(version=self.program.temporaries.index(temporary))  # each is its own
             memory.buffers[temporary.array] = self.names.suggest(zeros, temporary.array.name)
-            lines.append(Let(memory.buffers[temporary.array]))
         work = self.writer.block(body, scope)
         memory.dirty = set()
         entry = memory.entry
@@ -151,7 +150,10 @@ class _Function:
         if entry.needs_undo:
             outputs = (memory.buffers[array] for array in written(body) if array.storage not in OWN)
             work = [Suite(form("with {}", call("_undo", *outputs)), work)]
-        return [self.entry(), lines, list[Line](checks), work]
+        stored = (
+            a for a in arrays(body) if a.storage is Storage.TEMPORARY and a not in memory.local
+        )
+        return [self.entry(), [Let(memory.buffers[a]) for a in stored], list[Line](checks), work]
 
     def disjoint(self, pair: Disjoint, entry: Entry, scope: Scope) -> list[Code]:
         shared = pair in self.writer.aliases

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from konrul.einsum.expr import ONE
 from konrul.einsum.types import Type
 from konrul.export.plan.products import Product, in_place
-from konrul.export.plan.views import indices_of
+from konrul.export.plan.views import indices_of, strided
 from konrul.export.python.code import Code, call, group, infix, numbers, quoted, suffix, text
 from konrul.export.python.scope import Axes, Scope, Value
 
@@ -25,7 +26,7 @@ def matmul(evaluate: Vectoriser, product: Product, scope: Scope) -> Value:
     )
     left, right = (evaluate.array(side, scope) for side in (product.left, product.right))
     if not product.is_matrix:
-        return _dot(evaluate, left, right, inner, product.left.type)
+        return _dot(evaluate, left, right, inner, product.left.type, _is_window(product, scope))
     a = _matrices(evaluate, left, batch, rows, inner, scope)
     b = _matrices(evaluate, right, batch, inner, columns, scope)
     if product.left.type.is_float:
@@ -38,11 +39,16 @@ def matmul(evaluate: Vectoriser, product: Product, scope: Scope) -> Value:
     return Value(code, axes)
 
 
-def _dot(evaluate: Vectoriser, left: Value, right: Value, inner: Axes, kind: Type) -> Value:
+def _dot(
+    evaluate: Vectoriser, left: Value, right: Value, inner: Axes, kind: Type, window: bool
+) -> Value:
     """Memory sets the pace here, so the operands stay as they lie."""
     dialect = evaluate.dialect
     large, small = sorted((left, right), key=lambda value: -len(value.axes))
     kept = tuple(index for index in large.axes if index not in inner)
+    if kind.is_float and window and dialect.name == "numpy" and len(small.axes) == 1:
+        rows, taps = evaluate.permuted(large, (*kept, *inner)).code, suffix(small.code, ".copy()")
+        return Value(call("np.vecdot", rows, taps), kept)
     if kind.is_float and len(small.axes) == 1 and (dialect.has_fast_gemv or not kept):
         matrix = evaluate.permuted(large, (*kept, *inner)).code
         return Value(infix("@", matrix, small.code, into=dialect.spell("matmul")), kept)
@@ -55,6 +61,12 @@ def _dot(evaluate: Vectoriser, left: Value, right: Value, inner: Axes, kind: Typ
     a, b, result = ("".join(letters[i] for i in axes) for axes in (large.axes, small.axes, kept))
     spec = quoted(f"{a},{b}->{result}")
     return Value(call(dialect.spell("einsum"), spec, large.code, small.code), kept)
+
+
+def _is_window(product: Product, scope: Scope) -> bool:
+    """Whether an operand's rows overlap, so that BLAS can take them only one at a time."""
+    views = (strided(side, scope.indices) for side in (product.left, product.right))
+    return any(view and view.strides.count(ONE) > 1 for view in views)
 
 
 def _matrices(

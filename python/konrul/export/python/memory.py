@@ -75,6 +75,7 @@ class Memory:
         self.evaluate, self.names = Vectoriser(dialect, self, names), names
         self.entry = Entry()
         self.buffers: dict[Array, Code] = {}
+        self.local: dict[Array, Code] = {}  # temporaries that are only a value in a block
         self.versions: Counter[Array] = Counter()
         self.dirty: set[Array] = set()  # written by the time that the code in hand runs
         self.loops: dict[Index, Code] = {}
@@ -101,6 +102,8 @@ class Memory:
         return all(expr.free.isdisjoint(changing) for expr in exprs)
 
     def load(self, node: Load, scope: Scope) -> Value:
+        if node.array in self.local:
+            return Value(self.local[node.array], tuple(i for i in scope.indices if i in node.free))
         value = self.early(node, scope) or self.late(node, scope)
         code = self.current(node.array, value.code)
         if not value.axes:

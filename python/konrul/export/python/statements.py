@@ -6,42 +6,37 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from math import prod
 
 from konrul.einsum import build
 from konrul.einsum.expr import (
-    ONE,
     TRUE,
     ZERO,
-    Apply,
-    Call,
+    Array,
     Expr,
-    Load,
     Op,
     Poly,
     Range,
     Reduce,
     Scalar,
-    walk,
 )
-from konrul.einsum.program import Accumulate, Assign, Disjoint, If, Loop, Return, Statement, Write
+from konrul.einsum.program import Accumulate, Disjoint, If, Loop, Return, Statement, Write
 from konrul.einsum.rewrite import substitute_ranges
 from konrul.einsum.types import Type
-from konrul.export.plan.blocks import Rows, fuse, reads_elsewhere
-from konrul.export.plan.bounds import follows, is_nonnegative, nonempty
+from konrul.export.plan.blocks import Rows, reads_elsewhere
+from konrul.export.plan.bounds import follows, nonempty
 from konrul.export.plan.collisions import distinct
 from konrul.export.plan.context import ever
-from konrul.export.plan.domains import Domain, boxed, is_box, normalise_expr
-from konrul.export.plan.products import as_product, reductions, used
-from konrul.export.plan.traverse import reads_memory, written
-from konrul.export.plan.views import indices_of, pitch, strided, typical, view_of, volume
+from konrul.export.plan.domains import Domain, boxed, normalise_expr
+from konrul.export.plan.products import used
+from konrul.export.plan.traverse import written
+from konrul.export.plan.views import indices_of, strided
+from konrul.export.python.blocking import in_blocks, row_width
 from konrul.export.python.code import Let, Line, Suite, call, form, quoted, suffix, text
 from konrul.export.python.memory import Memory, Store
 from konrul.export.python.reductions import ragged
 from konrul.export.python.scope import Condition, Scope
 
 Side = Callable[[Scope], list[Line]]
-SMALL = 1 << 14  # elements; with no more than this, a statement is not worth blocking
 
 
 class Writer:
@@ -49,36 +44,10 @@ class Writer:
         self.memory, self.evaluate, self.dialect = memory, memory.evaluate, memory.dialect
         self.aliases = aliases  # pairs that may be one array, and are used without a copy
         self.outputs = written(memory.program.body)
+        self.private: list[Array] = []  # temporaries that are local to the latest block
 
     def block(self, body: Sequence[Statement], scope: Scope) -> list[Line]:
-        writes = [statement for statement in body if isinstance(statement, Assign)]
-        apart = [write for write in writes if not _can_block(write)]
-        if self.dialect.has_negative_strides or not any(map(_may_reverse, writes)):
-            parts = fuse(body, apart)
-        else:  # a reversed view is a copy, which is brought up to date after each statement
-            parts = [part for statement in body for part in fuse([statement], apart)]
-        for at, part in enumerate(parts):
-            if isinstance(part, Rows) and len(part.writes) == 1 and not self.gains(part.writes[0]):
-                parts[at] = part.writes[0]
-        return [self.statement(part, scope) for part in parts]
-
-    def gains(self, write: Assign) -> bool:
-        """Whether blocks make one statement faster. A plain product is fast as it is."""
-        for node, outer in reductions(write.value, write.ranges):
-            space = used((*outer, *node.ranges), node.body)
-            if len(space) > len(write.ranges) and (product := as_product(node, outer)):
-                whole = [s for s in (product.left, product.right) if used(space, s) == space]
-                if any(strided(side, indices_of(space)) for side in whole):
-                    return False
-        steps = [
-            n
-            for n in walk(write.value)
-            if used(write.ranges[:1], n) and isinstance(n, Apply | Call | Reduce)
-        ]
-        gathers = [
-            n for n in walk(write.value) if isinstance(n, Poly) and reads_memory([n]) and n.indices
-        ]
-        return len(steps) + len(gathers) > 1 or not self.dialect.has_threads
+        return [self.statement(part, scope) for part in in_blocks(body, self.dialect)]
 
     def statement(self, statement: Statement | Rows, scope: Scope) -> list[Line]:
         evaluate = self.evaluate
@@ -101,7 +70,8 @@ class Writer:
                 ranges, run = statement.ranges, partial(self.write, statement)
 
         def synced(inner: Scope) -> list[Line]:
-            return [run(inner), self.memory.entry.stores[-1].after]
+            done = len(self.memory.entry.stores)
+            return [run(inner), *(store.after for store in self.memory.entry.stores[done:])]
 
         sizes = [size for size in sizes_needed(ranges) if not follows(size, scope.facts)]
         return self.branch(build.all_of(sizes), scope, synced) if sizes else synced(scope)
@@ -162,8 +132,9 @@ class Writer:
         variable = text(evaluate.names.fresh("part"))
         inner = evaluate.enter(scope, [r])
         inner = replace(inner, axes=(replace(inner.axes[0], block=variable),))
-        width = evaluate(_row_width(rows), scope).code
+        width = evaluate(row_width(rows), scope).code
         self.memory.touch(written(rows.writes))  # by the blocks before
+        self.private = rows.private(self.memory.program.body)
         lines: list[Line] = [
             self.write(replace(w, ranges=w.ranges[1:]), inner) for w in rows.writes
         ]
@@ -197,6 +168,12 @@ class Writer:
 
     def store(self, write: Write, scope: Scope) -> list[Line]:
         evaluate, array = self.evaluate, write.target.array
+        if array in self.private:
+            kept = evaluate.full(write.value, scope.indices, scope).code
+            if not (kept.into or isinstance(write.value, Reduce)):
+                kept = suffix(kept, self.dialect.copy)  # it may be a view of memory that changes
+            self.memory.local[array] = evaluate.names.suggest(kept, array.name)
+            return [Let(kept)]
         value = evaluate(write.value, scope)
         view = self.memory.early(write.target, scope)
         collides = isinstance(write, Accumulate) or (
@@ -259,43 +236,3 @@ def sizes_needed(ranges: Sequence[Range]) -> list[Expr]:
     """The conditions on scalars without which there are no points."""
     indices = indices_of(ranges)
     return list(takewhile(lambda size: size.indices.isdisjoint(indices), nonempty(ranges)))
-
-
-def _may_reverse(write: Assign) -> bool:
-    views = [view_of(subscript, indices_of(write.ranges)) for subscript in write.target.subscripts]
-    facts = nonempty(used(write.ranges, write.target))
-    return not all(is_nonnegative(stride, facts) for view in views for stride in view.strides)
-
-
-def _can_block(write: Assign) -> bool:
-    """BLAS does its own blocking, a ragged row has no width, and a column is not worth cutting."""
-    if not (write.ranges and is_box(write.ranges)):
-        return False
-    found, row = list(reductions(write.value, write.ranges)), write.ranges[0].index
-    for node, outer in found:
-        if not is_box(node.ranges, outer):
-            return False
-        space = used((*outer, *node.ranges), node.body)
-        if row not in node.free or len(space) <= len(write.ranges):
-            continue
-        if (product := as_product(node, outer)) and product.is_matrix:
-            return False
-        for load in (n for n in walk(node.body) if isinstance(n, Load) and used(space, n) == space):
-            if any(pitch(load, r.index) > pitch(load, row) for r in node.ranges):
-                return False
-    sizes = [
-        r.extent.value for r in (*write.ranges, *(r for node, _ in found for r in node.ranges))
-    ]
-    return not (all(sizes) and prod(size or 0 for size in sizes) <= SMALL)
-
-
-def _row_width(rows: Rows) -> Poly:
-    """The number of elements that one row spans in the largest array."""
-    spaces = [write.ranges[1:] for write in rows.writes]
-    for write in rows.writes:
-        for node, outer in reductions(write.value, write.ranges):
-            if rows.range.index in node.free:
-                spaces.append(used((*outer[1:], *node.ranges), node.body))
-    sizes = (r.extent for r in max(spaces, key=volume))
-    # A size in memory is read only if it is needed, and an estimate is no reason to.
-    return prod((Poly.of(typical(s)) if reads_memory([s]) else s for s in sizes), start=ONE)

@@ -119,6 +119,10 @@ def _round(x):
     return jax.lax.round(x)
 
 
+def _pow(x, y):
+    return jnp.power(x, y)
+
+
 def _erf(x):
     return jax.lax.erf(x)
 

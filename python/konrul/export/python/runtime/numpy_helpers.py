@@ -44,6 +44,12 @@ def _partial_view(name, flat, shape, strides, offset=0, mask=True, when=True):
     first, last = _span(shape, strides, offset)
     if not when or 0 in shape or (first >= 0 and last < flat.size):
         return _view(name, flat, shape, strides, offset, when)
+    before, after = max(-first, 0), max(last + 1 - flat.size, 0)
+    if before + after <= flat.size:
+        outside = np.ones(before + flat.size + after, bool)
+        outside[before : before + flat.size] = False
+        if not (_view(name, outside, shape, strides, offset + before) & mask).any():
+            return _view(name, np.pad(flat, (before, after)), shape, strides, offset + before)
     axes = np.ix_(*(np.arange(n) * stride for n, stride in zip(shape, strides, strict=True)))
     return _gather(name, flat, (), (), np.asarray(sum(axes, offset)), mask)
 
@@ -222,6 +228,13 @@ def _round(x):
     """C's round, which takes halves away from zero."""
     whole = np.trunc(x)
     return np.where(np.abs(x - whole) == 0.5, whole + np.sign(x), np.rint(x))[()]
+
+
+def _pow(x, y):
+    """For a power of one half NumPy may take the square root, which differs at minus infinity."""
+    if np.any(y == 0.5):
+        x = np.where((x == -np.inf) & (y == 0.5), -x, x)
+    return np.power(x, y)
 
 
 def _erf(x):

@@ -72,6 +72,13 @@ def _partial_view(name, flat, shape, strides, offset=0, mask=None, when=True):
     first, last = _span(shape, strides, offset)
     if not when or 0 in shape or (first >= 0 and last < len(flat)):
         return _view(name, flat, shape, strides, offset, when)
+    before, after = max(-first, 0), max(last + 1 - len(flat), 0)
+    if before + after <= len(flat):
+        outside = mask.new_ones(before + len(flat) + after)
+        outside[before : before + len(flat)] = False
+        if not (_view(name, outside, shape, strides, offset + before) & mask).any():
+            padded = torch.cat([flat.new_zeros(before), flat, flat.new_zeros(after)])
+            return _view(name, padded, shape, strides, offset + before)
     starts = torch.full((), offset, device=mask.device)
     for n, stride in zip(shape, strides, strict=True):
         starts = starts[..., None] + torch.arange(n, device=mask.device) * stride
@@ -308,7 +315,26 @@ def _round(x):
 
 
 def _cbrt(x):
-    return x.double().abs().pow(1 / 3).copysign(x).to(x.dtype)
+    size = x.double().abs()
+    root = size.pow(1 / 3)
+    better = root - (root - size / (root * root)) / 3  # 1 / 3 was not exact
+    return torch.where(better.isnan(), root, better).copysign(x).to(x.dtype)
+
+
+def _cosh(x):
+    """PyTorch's overflows a little early."""
+    half = (x.abs() / 2).exp()
+    return torch.where(x.abs() > 80, half / 2 * half, x.cosh())
+
+
+def _sinh(x):
+    return torch.where(x.abs() > 80, _cosh(x).copysign(x), x.sinh())
+
+
+def _fmod(x, y):
+    """PyTorch's gives NaN where x / y overflows, so take off large multiples of y first."""
+    rest, large = x.double(), y.double() * 2.0**900
+    return rest.fmod(large * 2.0**900).fmod(large).fmod(y.double()).to(x.dtype)
 
 
 def _take(array, *subscripts):
