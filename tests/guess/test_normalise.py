@@ -62,9 +62,17 @@ def test_only_conversions_that_c_would_not_make_anyway_show(normalised):
     assert [source.legend.meaning(word)[1] for word in ("FUN0", "FUN1")] == ["i64", "u8"]
 
 
-def test_a_function_whose_text_would_explode_is_given_up(normalised):
+@pytest.mark.parametrize(
+    "code",
+    [
+        "float f(float x) {" + "x = x * x + x;" * 60 + "return x; }",
+        "void f(int n, int *x) { for (int i = 0; i < n; i++) x[i] = i < 2 ? x[0] : x[i]; }",
+        "void f(int **x, int *y) { *x = y; x[1] = (int *)&f; }",
+    ],
+)
+def test_what_the_model_has_no_room_or_no_words_for_is_given_up(normalised, code):
     with pytest.raises(UnspeakableError):
-        normalised("float f(float x) {" + "x = x * x + x;" * 60 + "return x; }")
+        normalised(code)
 
 
 @pytest.mark.parametrize(

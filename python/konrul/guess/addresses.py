@@ -14,6 +14,7 @@ from konrul.frontend.listing import Global, GlobalAddress, Instruction, Literal,
 from konrul.guess.flow import Flow, main_path, signed
 
 DIM = 1 << 20
+_HUGE = DIM**12  # repeated squaring stops here
 _RESIZES = ("sext", "zext", "trunc", "ptrtoint")
 
 
@@ -109,7 +110,7 @@ class Addresses:
                 return self._number(left).plus(self._number(right), 1 if made.op == "add" else -1)
             case "mul", operands:
                 fixed, other = sorted(map(self._number, operands), key=lambda n: len(n.steps))
-                return Linear().plus(other, fixed.start)
+                return Linear().plus(other, fixed.start if abs(fixed.start) < _HUGE else _HUGE)
             case "shl", (source, Literal(_, int(bits))):
                 return Linear().plus(self._number(source), 1 << bits % 64)
             case "phi", _ if loop := self._flow.carrier(made):

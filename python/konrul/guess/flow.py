@@ -18,6 +18,12 @@ class Flow:
     def definition(self, operand: Operand) -> Instruction | None:
         return self._instructions.get(operand) if isinstance(operand, int) else None
 
+    def type(self, operand: Operand) -> str:
+        if isinstance(operand, int):
+            made = self.definition(operand)
+            return made.type if made else self.listing.arguments[operand]
+        return operand.type if isinstance(operand, Literal) else "ptr"
+
     def block(self, instruction: Instruction) -> int:
         return self._blocks[instruction.register]
 

@@ -18,16 +18,26 @@ from konrul.guess.addresses import DIM, Addresses, Linear
 from konrul.guess.flow import Flow, bits_of, main_path, signed
 from konrul.guess.notation import INDICES, WINDOW, Legend, Role, UnspeakableError, assignment
 
-_OPERATORS = {
-    name: symbol
-    for symbol, names in [
-        *[("+", "add fadd"), ("-", "sub fsub"), ("*", "mul fmul"), ("/", "sdiv udiv fdiv")],
-        *[("%", "srem urem"), ("<<", "shl"), (">>", "ashr lshr")],
-        *[("&", "and"), ("|", "or"), ("^", "xor"), ("==", "eq oeq"), ("!=", "ne une")],
-        *[("<", "slt ult olt"), ("<=", "sle ule ole"), (">", "sgt ugt ogt"), (">=", "sge uge oge")],
-    ]
-    for name in names.split()
+_MAX_INSTRUCTIONS = 2000
+_SPELLINGS = {  # LLVM's opcodes and predicates for each operator
+    "+": "add fadd",
+    "-": "sub fsub",
+    "*": "mul fmul",
+    "/": "sdiv udiv fdiv",
+    "%": "srem urem",
+    "<<": "shl",
+    ">>": "ashr lshr",
+    "&": "and",
+    "|": "or",
+    "^": "xor",
+    "==": "eq oeq",
+    "!=": "ne une",
+    "<": "slt ult olt",
+    "<=": "sle ule ole",
+    ">": "sgt ugt ogt",
+    ">=": "sge uge oge",
 }
+_OPERATORS = {name: symbol for symbol, names in _SPELLINGS.items() for name in names.split()}
 _INTRINSICS = {"llvm.maxnum": "fmax", "llvm.minnum": "fmin"}
 _WIDENING = ("sext", "zext", "fpext", "sitofp", "uitofp")
 _NARROWING = ("trunc", "fptrunc", "fptosi", "fptoui")
@@ -42,9 +52,9 @@ class Normalised:
 def normalise(listing: Listing) -> Normalised:
     """Raises `UnspeakableError` for what the model has no words or no room for."""
     printer = _Printer(Flow(listing))
-    words = printer.region(None)
+    words = printer.region(None) if sum(map(len, listing.blocks)) <= _MAX_INSTRUCTIONS else []
     if not 0 < len(words) <= WINDOW:
-        raise UnspeakableError("it does not fit the model's window")
+        raise UnspeakableError("it is empty, or does not fit the model's window")
     return Normalised(" ".join(words), printer.legend)
 
 
@@ -82,15 +92,14 @@ class _Printer:
             raise UnspeakableError("its loops nest too deeply")
         carried = [phi for phi in self.accumulators if self.flow.block(phi) == loop.header]
         for phi in carried:
-            yield from self._update(phi, self.flow.first_and_next(phi)[0], -1)
+            yield from self._update(phi, self.flow.first_and_next(phi)[0])
         body = self.region(loop)
         for phi in carried:
-            body += self._update(phi, self.flow.first_and_next(phi)[1], loop.header)
+            body += self._update(phi, self.flow.first_and_next(phi)[1])
         yield from (f"for:{INDICES[depth]}", *body, "end") if body else ()
 
-    def _update(self, phi: Instruction, value: Operand, block: int) -> list[str]:
-        local = [self._local(phi)]
-        words = self._assigned(value, block if block >= 0 else self.flow.block(phi))
+    def _update(self, phi: Instruction, value: Operand) -> list[str]:
+        local, words = [self._local(phi)], self._assigned(value, self.flow.block(phi))
         return [] if words == local else assignment(local, words)
 
     def _local(self, phi: Instruction) -> str:
@@ -103,19 +112,13 @@ class _Printer:
     def _statement(self, made: Instruction, block: int) -> list[str]:
         match made.op, made.operands:
             case "store", (value, address):
-                stored = self.flow.definition(value) or value
-                size = bits_of(self._type(stored)) // 8
+                size = bits_of(self.flow.type(value)) // 8
                 return assignment(self._element(address, size, block), self._assigned(value, block))
             case "ret", (value,) if not isinstance(value, Literal):
                 return assignment(["return"], self._assigned(value, block))
             case "call", (address, Literal(_, 0), *_) if "memset" in made.detail:
                 return assignment(self._element(address, 1, block), ["0"])
         return []
-
-    def _type(self, value: Instruction | Operand) -> str:
-        if isinstance(value, int):
-            return self.listing.arguments[value]
-        return value.type if isinstance(value, Instruction | Literal) else "ptr"
 
     def _assigned(self, operand: Operand, block: int) -> list[str]:
         """Without the conversion that assignment makes anyway."""
@@ -150,7 +153,7 @@ class _Printer:
                 return applied("neg", operand)
             case "select", operands:
                 return applied("?", *operands)
-            case "phi", _:
+            case "phi", _ if not self.flow.carrier(made):
                 choice = self.flow.choice(made)
                 return applied("?", *choice) if choice else self._value(main_path(made), block)
             case op, (operand,) if op in _WIDENING:
