@@ -109,7 +109,7 @@ class Guards:
         pairs = [p for p in self.program.preconditions if isinstance(p, Disjoint)]
         pairs = [pair for pair in pairs if pair.output in loaded and pair.other in loaded]
         needed = [array for pair in pairs for array in (pair.output, pair.other)]
-        needed += [*outputs, *tables] if watched or tables else []
+        needed += [*outputs, *tables] if outputs and (watched or tables) else []
         spans = {array: self.span(array) for array in dict.fromkeys(needed)}
         for pair in pairs:
             overlap = call("konrul_overlap", spans[pair.output], spans[pair.other])

@@ -50,6 +50,7 @@ class Code(Node):
     needs: tuple[int, ...]  # the rank below which each argument takes parentheses
     rank: Rank
     cheap: bool  # better repeated than named
+    fragment: bool  # part of a call or a subscript, and no value that could have a name
     into: str  # a function of the same arguments that takes `out=`
     version: int  # tells apart reads of the same memory before and after a write
 
@@ -77,7 +78,11 @@ def form(
     into: str = "",
 ) -> Code:
     needs = (*needs, *[Rank.ANY] * (len(args) - len(needs)))
-    return Code(template, args, needs, rank, cheap, into, 0)
+    return Code(template, args, needs, rank, cheap, False, into, 0)
+
+
+def fragment(template: str, *args: Code) -> Code:
+    return form(template, *args, cheap=True).but(fragment=True)
 
 
 def text(source: str | int) -> Code:
@@ -118,7 +123,7 @@ def choice(condition: Code, then: Code, otherwise: Code) -> Code:
 def group(items: Iterable[Code], brackets: str = "()") -> Code:
     items = tuple(items)
     holes = ", ".join(["{}"] * len(items)) + "," * (len(items) == 1 and brackets == "()")
-    return form(brackets[0] + holes + brackets[1], *items, cheap=True)
+    return fragment(brackets[0] + holes + brackets[1], *items)
 
 
 def numbers(values: Iterable[int]) -> Code:

@@ -92,9 +92,9 @@ class _Printer:
         if node.template == "{}" and node not in self.named:
             return self.operand(node.args[0], need)
         source = self.named.get(node) or self.source(node)
-        if node in self.named or (self.uses[node] > 1 and (len(source) > 40 or not node.cheap)):
-            is_syntax = node.template.startswith("(") or (node.cheap and ":" in node.template[:4])
-            return source if is_syntax else self.name(node, source)
+        shared = self.uses[node] > 1 and not node.fragment
+        if node in self.named or (shared and (len(source) > 40 or not node.cheap)):
+            return self.name(node, source)
         return f"({source})" if node.rank < need else source
 
     def source(self, node: Code) -> str:

@@ -43,6 +43,7 @@ from konrul.export.python.code import (
     Suite,
     call,
     form,
+    fragment,
     group,
     infix,
     suffix,
@@ -326,8 +327,8 @@ class _Pure:
                 text("") if view.offset is ZERO else start,
                 text("") if whole and step == 1 else stop,
             ]
-            parts.append(form("{}:{}" + f":{step}" * (step > 1), *ends, cheap=True))
-        return form(", ".join(["{}"] * len(parts)) or "...", *parts, cheap=True), tuple(axes)
+            parts.append(fragment("{}:{}" + f":{step}" * (step > 1), *ends))
+        return fragment(", ".join(["{}"] * len(parts)) or "...", *parts), tuple(axes)
 
     def load(self, node: Load, scope: Scope) -> Value:
         array = self.current(node.array)
