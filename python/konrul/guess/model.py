@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from konrul.guess.notation import WINDOW
 from konrul.guess.tokenizer import END, START, Tokenizer
+
+# As it is imported, ONNX Runtime would start a thread that reports usage to its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
 
 WEIGHTS = Path(__file__).with_name("weights")
 ENCODER, DECODER, TOKENIZER = "encoder.onnx", "decoder.onnx", "tokenizer.model"
