@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 from konrul.einsum.arithmetic import compute
 from konrul.einsum.expr import (
@@ -205,6 +205,7 @@ def _extreme(op: Op, a: Poly, b: Poly) -> Poly:
     return Poly.of(Apply(op, (a, b), Type.INT))
 
 
+@lru_cache(maxsize=1 << 16)
 def nonnegative(value: Poly) -> Expr:
     """`0 <= value`, the form of every inequality between unbounded integers."""
     if value.value is not None:
@@ -230,6 +231,7 @@ def within(value: Poly, start: Poly, stop: Poly) -> Expr:
     return all_of([nonnegative(value - start), nonnegative(stop - value - ONE)])
 
 
+@lru_cache(maxsize=1 << 16)
 def negate(condition: Expr) -> Expr:
     match condition:
         case Const(value):

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -55,16 +55,15 @@ class Storage(StrEnum):
     TABLE = "table"  # constants, with one subscript; see `Program.tables`
 
 
-class _Interned(type):
-    nodes: WeakValueDictionary[object, Any] = WeakValueDictionary()
+_NODES: WeakValueDictionary[object, Any] = WeakValueDictionary()
 
+
+class _Interned(type):
     def __call__(cls, *fields: Any) -> Any:
         # As numbers, -0.0 equals 0.0 and NaN equals nothing.
-        key = (cls, fields, repr(fields[0]) if isinstance(fields[0], float) else None)
-        if key[2] is not None:
-            key = (cls, fields[1:], key[2])
-        if (node := cls.nodes.get(key)) is None:
-            node = cls.nodes[key] = super().__call__(*fields)
+        key = (cls, repr(fields[0]), fields[1]) if type(fields[0]) is float else (cls, fields)
+        if (node := _NODES.get(key)) is None:
+            node = _NODES[key] = super().__call__(*fields)
         return node
 
 
@@ -256,7 +255,7 @@ class Poly(Expr):
             case Poly():
                 return value
             case int(number) | Const(int(number)):
-                return Poly((((), number),) if number else ())
+                return _constant(number)
             case Apply(Op.CAST, (inner,), kind) if kind.holds(inner.type):
                 return Poly.of(inner)
         assert isinstance(value, Expr) and not value.type.is_float
@@ -273,20 +272,16 @@ class Poly(Expr):
         return Poly(tuple(kept))
 
     def __add__(self, other: Poly | int) -> Poly:
-        return Poly.sum(self.terms + Poly.of(other).terms)
+        return _add(self, Poly.of(other))
 
     def __neg__(self) -> Poly:
-        return Poly(tuple((monomial, -factor) for monomial, factor in self.terms))
+        return self * -1
 
     def __sub__(self, other: Poly | int) -> Poly:
         return self + -other
 
     def __mul__(self, other: Poly | int) -> Poly:
-        return Poly.sum(
-            (tuple(sorted(a + b, key=lambda atom: atom.order)) if a and b else a + b, x * y)
-            for a, x in self.terms
-            for b, y in Poly.of(other).terms
-        )
+        return _multiply(self, Poly.of(other))
 
     @cached_property
     def children(self) -> tuple[Expr, ...]:
@@ -341,6 +336,25 @@ class Poly(Expr):
                     term *= Poly.of(atoms[atom])
             terms += term.terms
         return Poly.sum(terms)
+
+
+@lru_cache(maxsize=1 << 10)
+def _constant(number: int) -> Poly:
+    return Poly((((), int(number)),) if number else ())
+
+
+@lru_cache(maxsize=1 << 16)
+def _add(left: Poly, right: Poly) -> Poly:
+    return Poly.sum(left.terms + right.terms)
+
+
+@lru_cache(maxsize=1 << 16)
+def _multiply(left: Poly, right: Poly) -> Poly:
+    return Poly.sum(
+        (tuple(sorted(a + b, key=lambda atom: atom.order)) if a and b else a + b, x * y)
+        for a, x in left.terms
+        for b, y in right.terms
+    )
 
 
 def _without(monomial: Monomial, atom: Expr) -> Monomial:

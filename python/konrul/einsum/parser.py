@@ -75,7 +75,7 @@ start: operand "=" sum -> paper
 ?operand: name | NAME ":" indices -> tensor
 indices: name ("," name)* -> terms
 name: NAME
-NAME: /[^\W\d][\w$]*(\.[^\W\d][\w$]*)*/
+NAME: /(?!(return|for|if|else)\b)[^\W\d][\w$]*(\.[^\W\d][\w$]*)*/
 NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
 %ignore /\s+/
 """

@@ -71,6 +71,8 @@ class Type(StrEnum):
 
     def convert(self, value: Number) -> Number:
         """Convert as C does: round to a float, or truncate and wrap to an integer."""
+        if self.is_float and isinstance(value, int) and value.bit_length() > 1000:
+            return math.inf if value > 0 else -math.inf
         if self is Type.F64:
             return float(value)
         if self is Type.F32:

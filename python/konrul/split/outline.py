@@ -10,6 +10,7 @@ from konrul.einsum import build
 from konrul.einsum.bind import shape_for
 from konrul.einsum.expr import (
     ZERO,
+    Apply,
     Array,
     Expr,
     Index,
@@ -38,6 +39,7 @@ from konrul.einsum.rewrite import substitute, substitute_poly
 from konrul.errors import Refusal
 from konrul.split.ordering import in_order
 from konrul.split.sharing import Sharing
+from konrul.summary import smt
 from konrul.summary.facts import Facts
 from konrul.summary.normal import normal
 from konrul.summary.simplify import simplify, substitute_write
@@ -72,13 +74,25 @@ def outline(summary: Summary, covers: Callable[[Tree, Program], bool]) -> Progra
         if isinstance(tree, Case):
             return _Splitter(tree, taken, temporaries).steps(tree.effect.steps, tree.facts, {})
         then, otherwise = body_of(tree.then), body_of(tree.otherwise)
-        if then == otherwise or covers(tree.otherwise, program(then)):
+        hopeful = not (then and otherwise and _is_flag(tree.condition))
+        if then == otherwise or (hopeful and covers(tree.otherwise, program(then))):
             return then
-        if covers(tree.then, program(otherwise)):
+        if hopeful and covers(tree.then, program(otherwise)):
             return otherwise
         return _branch(tree.condition, then, otherwise)
 
     return program(body_of(summary.tree))
+
+
+def _is_flag(condition: Expr) -> bool:
+    """Whether it tests for one value, which is done to choose another computation."""
+    match condition:
+        case Apply(Op.EQ | Op.NE, (_, Poly() as value)):
+            return (
+                all(isinstance(atom, Scalar) for atom in value.children)
+                and abs(value.constant) != 1
+            )
+    return not smt.is_interpreted(condition)
 
 
 def _branch(condition: Expr, then: Body, otherwise: Body) -> Body:

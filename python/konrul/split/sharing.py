@@ -26,8 +26,8 @@ from konrul.einsum.expr import (
 from konrul.einsum.program import Accumulate, Assign, Write
 from konrul.einsum.rewrite import rebuild, substitute, substitute_ranges
 from konrul.einsum.types import Type
-from konrul.summary.facts import Assumptions, Facts
-from konrul.summary.fuse import collides_with_itself
+from konrul.summary.facts import Facts
+from konrul.summary.fuse import is_one_to_one
 from konrul.summary.normal import normal, strides
 
 # In operations at each point.
@@ -92,7 +92,7 @@ class Sharing:
         """Let later statements read what this one stores, rather than compute it again."""
         contents = write.value
         if isinstance(write, Accumulate):
-            if not self._is_one_to_one(write):
+            if not is_one_to_one(write, self.facts):
                 return
             contents = build.apply(Op.ADD, write.target, contents)
         instance = self._instance(contents, place)
@@ -120,11 +120,6 @@ class Sharing:
         names: dict[Expr, Expr] = {r.index: Poly.of(Index(f"@{at}")) for at, r in enumerate(ranges)}
         form = normal(substitute(expr, names))
         return Instance((form, place.guard, *(r.stop for r in ranges)), tuple(ranges))
-
-    def _is_one_to_one(self, write: Write) -> bool:
-        known = self.facts.assumed.conditions
-        trial = replace(self.facts, assumed=Assumptions(list(known)))
-        return not collides_with_itself(write, trial) and trial.assumed.conditions == known
 
     def _count(self, expr: Expr, place: Place, user: object) -> None:
         if instance := self._instance(expr, place):

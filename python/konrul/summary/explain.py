@@ -42,7 +42,7 @@ def explain(
     }
 
     def shown(element: Load) -> str:
-        if any(isinstance(node, Carried) for node in element.free):
+        if any(not isinstance(v, Index) and "%" in getattr(v, "name", "") for v in element.free):
             return f"an element of {element.array.name}"
         return show_expression(substitute(element, names))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from konrul.einsum.build import (
     all_of,
@@ -83,9 +83,10 @@ class Facts:
     def proves(self, claim: Expr) -> bool:
         if self.shows(claim):
             return True
-        if not smt.is_interpreted(claim) and not any(claim in smt.unknowns(c) for c in self._known):
+        relevant = self._relevant(claim)
+        if not relevant and not smt.is_interpreted(claim):
             return False
-        return smt.contradictory((negate(claim), *self._relevant(claim)))
+        return smt.contradictory((negate(claim), *relevant))
 
     def decide(self, condition: Expr) -> Expr:
         """TRUE or FALSE if the facts settle it, and otherwise the condition."""
@@ -99,7 +100,7 @@ class Facts:
 
     def shows(self, claim: Expr) -> bool:
         """A quick, incomplete `proves`."""
-        if claim is TRUE or claim in self._local or claim in self.assumed.conditions:
+        if claim is TRUE or claim in self._assumed().certain or claim in self.assumed.conditions:
             return True
         match claim:
             case Apply(Op.AND, args):
@@ -151,8 +152,23 @@ class Facts:
                 for other in skipped
             ):
                 skipped.remove(each)
-        self.assumed.conditions.append(any_of([*skipped, condition]))
+        self.assumed.conditions += (any_of([*skipped, part]) for part in self._clauses(condition))
         return True
+
+    def _clauses(self, condition: Expr) -> list[Expr]:
+        """Short conditions that together say the same here. Argument checks come as a tangle."""
+        clauses = _distributed(condition)
+        if len(clauses) == 1:
+            return clauses
+        whole, kept = self.given(condition), list[Expr]()
+        for clause in clauses:
+            if not self.given(all_of(kept)).proves(clause):
+                options = parts(Op.OR, clause)
+                for option in list(options):
+                    fewer = [other for other in options if other is not option]
+                    options = fewer if fewer and whole.proves(any_of(fewer)) else options
+                kept.append(any_of(options))
+        return kept
 
     @cached_property
     def _local(self) -> tuple[Expr, ...]:
@@ -162,49 +178,40 @@ class Facts:
             known += map(nonnegative, (index - r.start, r.stop - index - 1, r.extent - 1))
         return tuple(known)
 
-    @property
-    def _known(self) -> tuple[Expr, ...]:
-        return (*self._local, *self.assumed.conditions)
+    def _assumed(self) -> _Assumed:
+        key = tuple(self.assumed.conditions)
+        if key not in self._remembered:
+            self._remembered[key] = _Assumed.under(key, self._local)
+        return self._remembered[key]
+
+    @cached_property
+    def _remembered(self) -> dict[tuple[Expr, ...], _Assumed]:
+        return {}
 
     def _relevant(self, claim: Expr) -> list[Expr]:
-        linear = smt.is_linear(claim)
-        # A product in a precondition seldom helps, and it slows Z3 down.
-        assumed = [c for c in self.assumed.conditions if not linear or smt.is_linear(c)]
-        pending, chosen = [*self._local, *assumed], []
-        unknowns = smt.unknowns(claim)
+        """Z3 is much quicker without the facts that have no bearing on the claim."""
+        pending, chosen = list(self._assumed().certain), []
+        own = unknowns = smt.unknowns(claim)
         while found := [c for c in pending if c is FALSE or unknowns & smt.unknowns(c)]:
             chosen += found
             pending = [c for c in pending if c not in found]
             unknowns = unknowns.union(*map(smt.unknowns, found))
-        return chosen
-
-    def _inequalities(self) -> list[Poly]:
-        """Polynomials that are known not to be negative."""
-        key = tuple(self.assumed.conditions)
-        if key not in self._remembered:
-            self._remembered[key] = self._collect_inequalities()
-        return self._remembered[key]
-
-    @cached_property
-    def _remembered(self) -> dict[tuple[Expr, ...], list[Poly]]:
-        return {}
-
-    def _collect_inequalities(self) -> list[Poly]:
-        known = list(self._local)
-        for condition in self.assumed.conditions:
-            options = [c for c in parts(Op.OR, condition) if negate(c) not in self._local]
-            if len(options) == 1:
-                known += parts(Op.AND, options[0])
+        around = unknowns.union(*map(smt.unknowns, self._local))
+        clauses = [
+            c
+            for c in self._assumed().clauses
+            if own & smt.unknowns(c) and len(smt.unknowns(c) - around) < 2
+        ]
+        unknowns = unknowns.union(*map(smt.unknowns, clauses))
+        chosen += [*clauses, *(c for c in pending if unknowns & smt.unknowns(c))]
         return [
-            c.args[1]
-            for c in known
-            if isinstance(c, Apply) and c.op is Op.LE and isinstance(c.args[1], Poly)
+            c for c in chosen if smt.is_linear(c) or c in self._local or not smt.is_linear(claim)
         ]
 
     def _nonnegative(self, value: Poly, depth: int = 4) -> bool:
         if value.value is not None:
             return value.value >= 0
-        known = self._inequalities()
+        known = self._assumed().inequalities
         if any(fact.terms[0] == value.terms[0] and _at_least(value, fact) for fact in known):
             return True
         if not depth:
@@ -263,6 +270,40 @@ class Facts:
             case Apply(Op.FLOORDIV, (a, Poly() as b)) if not b.indices and self._nonnegative(b - 1):
                 return (top := bound(a)) and floordiv(top, b)
         return None
+
+
+@dataclass(frozen=True)
+class _Assumed:
+    """The facts of one point, with the preconditions reduced to what they say there."""
+
+    certain: dict[Expr, None]
+    clauses: list[Expr]  # that still have alternatives
+    inequalities: list[Poly]  # polynomials that are not negative
+
+    @staticmethod
+    @lru_cache(maxsize=1 << 10)
+    def under(preconditions: tuple[Expr, ...], local: tuple[Expr, ...]) -> _Assumed:
+        certain, clauses = dict.fromkeys(local), []
+        for condition in preconditions:
+            options = [c for c in parts(Op.OR, condition) if negate(c) not in certain]
+            if len(options) == 1:
+                certain.update(dict.fromkeys(parts(Op.AND, options[0])))
+            elif not any(option in certain for option in options):
+                clauses.append(any_of(options))
+        bounds = (c.args[1] for c in certain if isinstance(c, Apply) and c.op is Op.LE)
+        return _Assumed(certain, clauses, [bound for bound in bounds if isinstance(bound, Poly)])
+
+
+def _distributed(condition: Expr) -> list[Expr]:
+    if len(conjuncts := parts(Op.AND, condition)) != 1:
+        return [clause for conjunct in conjuncts for clause in _distributed(conjunct)]
+    options = parts(Op.OR, condition)
+    compound = [option for option in options if len(parts(Op.AND, option)) > 1]
+    # Only where no test protects a load, since the tests change places.
+    if len(compound) != 1 or any(isinstance(node, Array) for node in condition.free):
+        return [condition]
+    rest = [option for option in options if option is not compound[0]]
+    return [any_of([*rest, clause]) for clause in _distributed(compound[0])]
 
 
 def _at_least(value: Poly, fact: Poly) -> bool:

@@ -15,6 +15,7 @@ from konrul.summary.integers import Wrap
 from konrul.summary.machine import Machine
 from konrul.summary.operations import same_type
 from konrul.summary.pointers import Value
+from konrul.summary.simplify import simplify
 
 Path = tuple[Expr, ...]  # the conditions that lead somewhere, since the iteration began
 
@@ -70,7 +71,15 @@ class Flow:
             return shared
         either = build.any_of(build.all_of(edge.path[len(shared) :]) for edge in edges)
         certain = self.machine.facts.given(build.all_of(shared)).proves(either)
-        return shared if certain else (*shared, *build.parts(Op.AND, either))
+        if certain:
+            return shared
+        facts = self.machine.facts.given(build.all_of(shared))
+        return (
+            *shared,
+            *build.parts(
+                Op.AND, simplify(either, facts) if facts.assumed.is_setting(either) else either
+            ),
+        )
 
     def incoming(self, phi: Instruction, edges: Sequence[Edge]) -> Value:
         operands = [(edge, phi.operands[phi.blocks.index(edge.source)]) for edge in edges]

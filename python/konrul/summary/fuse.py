@@ -31,7 +31,7 @@ from konrul.einsum.program import Accumulate, Assign, Write
 from konrul.einsum.rewrite import substitute, substitute_poly, substitute_ranges, transform
 from konrul.summary.addresses import may_collide
 from konrul.summary.extents import tidy_extent
-from konrul.summary.facts import Facts
+from konrul.summary.facts import Assumptions, Facts
 from konrul.summary.normal import normal, strides
 from konrul.summary.simplify import count, renamed, simplify, simplify_poly
 
@@ -110,6 +110,13 @@ def collides_with_itself(write: Write, facts: Facts) -> bool:
         if may_collide(replace(write, ranges=earlier), write.target, inside, assume=True):
             return True
     return False
+
+
+def is_one_to_one(write: Write, facts: Facts) -> bool:
+    """Whether its points have different targets, with no further precondition."""
+    known = facts.assumed.conditions
+    trial = replace(facts, assumed=Assumptions(list(known)))
+    return not collides_with_itself(write, trial) and trial.assumed.conditions == known
 
 
 def _join_accumulations(run: list[Write], facts: Facts) -> list[Write]:
@@ -264,6 +271,8 @@ def _extended(main: Piece, at: int, extra: Piece, facts: Facts) -> Piece | None:
         return None
     own = {other.index for other in extra.ranges}
     shared = build.parts(Op.AND, main.guard)
+    if not {c for c in shared if not c.indices} <= set(build.parts(Op.AND, extra.guard)):
+        return None
     only_if = build.all_of(
         c for c in build.parts(Op.AND, extra.guard) if c not in shared and own.isdisjoint(c.free)
     )

@@ -18,7 +18,7 @@ from konrul.summary.facts import Carried
 from konrul.summary.integers import Exact, Sizes, Wrap, is_size
 from konrul.summary.machine import Machine
 from konrul.summary.pointers import Pointer, Value
-from konrul.summary.simplify import simplify_poly
+from konrul.summary.simplify import simplify, simplify_poly
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,13 @@ def guess_shape(
     index = machine.new_index()
     counters: dict[int, Counter] = {}
     values: dict[Expr, Expr] = {}
-    steps = {r: step for r, v in variables.items() if (step := _step(machine, v)) is not None}
+    if any(isinstance(node, Apply) and node.op is Op.AND for node in walk(stays)):
+        stays = simplify(stays, machine.facts)
+    staying = machine.facts.given(stays)
+    found = ((register, _step(machine, variable)) for register, variable in variables.items())
+    steps = {
+        r: simplify_poly(step, staying) if _has_choice(step) else step for r, step in found if step
+    }
 
     def add(register: int, advance: Poly) -> None:
         variable = variables[register]
@@ -116,6 +122,10 @@ def guess_shape(
                 t = Poly.of(index)
                 add(register, split[1] * t + split[0] * build.floordiv(t * (t - 1), 2))
     return counters, loop
+
+
+def _has_choice(step: Poly) -> bool:
+    return any(isinstance(atom, Apply) and atom.op is Op.SELECT for atom in step.children)
 
 
 def _step(machine: Machine, variable: Variable) -> Poly | None:

@@ -94,6 +94,8 @@ class Sizes:
                     return build.floordiv(self.exact(left), high) * high
         if _is_modular(value) and self._fits(residue := self.residue(value), value.type):
             return residue
+        if _is_modular(value) and is_size(value):
+            return Poly.of(build.cast(self.residue(value), value.type))
         return Poly.of(value)
 
     def residue(self, value: Expr) -> Poly:
@@ -179,11 +181,18 @@ def _is_modular(value: Expr) -> bool:
     return isinstance(value, Apply) and value.op in _RING
 
 
+def _can_be_constant(value: Poly) -> bool:
+    match value.children:
+        case [Apply(Op.SELECT, (_, Poly() as then, Poly() as otherwise))]:
+            return _can_be_constant(then) or _can_be_constant(otherwise)
+    return not value.children
+
+
 def _compare(op: Op, gap: Poly) -> Expr:
     """`gap op 0`. A choice between numbers, such as a status code, turns back into logic."""
     for atom in gap.children:
         if isinstance(atom, Apply) and atom.op is Op.SELECT:
             sides = [gap.replace({atom: side}) for side in atom.args[1:]]
-            if any(side.value is not None for side in sides):
+            if any(map(_can_be_constant, sides)):
                 return build.select(atom.args[0], *(_compare(op, side) for side in sides))
     return build.apply(op, gap, ZERO)

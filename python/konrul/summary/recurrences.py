@@ -83,6 +83,10 @@ def _reduction(recurrence: Recurrence) -> Solution | None:
             continue
         if not kind.is_float:
             term = build.cast(term, kind)
+        elif any(
+            build.apply(Op.NEG, part) in build.parts(op, term) for part in build.parts(op, term)
+        ):
+            return None  # `s + big - big` is there to round, and is no sum
         outer = op
         if op is Op.ADD and isinstance(term, Apply) and term.op is Op.NEG:
             outer, term = Op.SUB, term.args[0]

@@ -11,6 +11,7 @@ from konrul.einsum.expr import (
     FALSE,
     ZERO,
     Apply,
+    Array,
     Const,
     Expr,
     Load,
@@ -137,13 +138,26 @@ def _settle(expr: Expr, facts: Facts) -> Expr:
         case Poly(atom=Apply() as atom) if atom.type is Type.INT:
             settled = _settle_atom(atom, facts)
             return expr if settled is None else settled
-        case Apply(Op.AND | Op.OR, _, Type.BOOL):
-            return expr
+        case Apply(Op.AND | Op.OR as op, _, Type.BOOL):
+            return _essential(op, build.parts(op, expr), facts)
         case _ if expr.type is Type.BOOL:
             return facts.decide(expr)
         case Apply(type=Type.INT):
             return _settle(Poly.of(expr), facts)
     return expr
+
+
+def _essential(op: Op, parts: list[Expr], facts: Facts) -> Expr:
+    """Without the tests that later ones make pointless. A test that protects a load stays."""
+    if op is Op.OR:
+        return build.negate(_essential(Op.AND, list(map(build.negate, parts)), facts))
+    if not any(isinstance(node, Array) for part in parts for node in part.free):
+        for part in parts[:-1]:
+            rest = [other for other in parts if other is not part]
+            related = any(smt.unknowns(part) & smt.unknowns(other) for other in rest)
+            if related and facts.given(build.all_of(rest)).proves(part):
+                parts = rest
+    return build.all_of(parts)
 
 
 def _settle_atom(atom: Apply, facts: Facts) -> Poly | None:

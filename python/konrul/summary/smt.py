@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+import struct
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 
-from konrul.einsum.expr import Apply, Const, Expr, Op, Poly, walk
+from konrul.einsum.build import negate
+from konrul.einsum.expr import Apply, Const, Expr, Op, Poly, Scalar, walk
 from konrul.einsum.types import Type
 
 # A count of Z3's own steps, so that the answer does not depend on the machine's speed.
 EFFORT = 300_000
 
+_NUMBERS = itertools.count()
 _CONNECTIVES = {Op.AND: "and", Op.OR: "or", Op.NOT: "not", Op.SELECT: "ite"}
 _TEMPLATES = {
     Op.LE: "(<= {} {})",
@@ -28,7 +33,7 @@ def is_interpreted(expr: Expr) -> bool:
     if not isinstance(expr, Apply):
         return isinstance(expr, Poly | Const)
     if expr.op is Op.CAST:
-        return False
+        return expr.args[0].type is Type.INT and expr.type.is_integer
     return expr.args[-1].type is Type.INT or (
         expr.op in _CONNECTIVES and expr.args[-1].type is Type.BOOL
     )
@@ -37,8 +42,24 @@ def is_interpreted(expr: Expr) -> bool:
 @lru_cache(maxsize=1 << 14)
 def unknowns(expr: Expr) -> frozenset[Expr]:
     if not is_interpreted(expr):
-        return frozenset({expr})
+        return frozenset({(_setting(expr) or (_positive(expr),))[0]})
     return frozenset().union(*map(unknowns, expr.children))
+
+
+def _setting(expr: Expr) -> tuple[Expr, int] | None:
+    """`beta == 1.0`, as the scalar and a code for the number: it equals at most one number."""
+    match _positive(expr):
+        case Apply(Op.EQ, (Scalar() as scalar, Const(float(value)))) if math.isfinite(value):
+            return scalar, int.from_bytes(struct.pack("d", value + 0.0))
+    return None
+
+
+def _positive(expr: Expr) -> Expr:
+    """The same unknown for a test on data and for its opposite."""
+    if expr.type is not Type.BOOL or not isinstance(expr, Apply):
+        return expr
+    opposite = negate(expr)
+    return opposite if expr.op in (Op.NE, Op.LE) and not is_interpreted(opposite) else expr
 
 
 @lru_cache(maxsize=1 << 14)
@@ -52,39 +73,40 @@ def is_linear(expr: Expr) -> bool:
     return True
 
 
-class _Script:
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.names: dict[Expr, str] = {}
+@cache
+def _declaration(unknown: Expr) -> tuple[str, str]:
+    """Its name, and the commands that introduce it."""
+    name, kind = f"x{next(_NUMBERS)}", unknown.type
+    commands = f"(declare-const {name} {'Bool' if kind is Type.BOOL else 'Int'})"
+    if kind.is_integer:
+        commands += f"(assert (<= {_number(kind.lowest)} {name} {kind.highest}))"
+    return name, commands
 
-    def term(self, expr: Expr) -> str:
-        if expr not in self.names:
-            self.names[expr] = self._translate(expr)
-        return self.names[expr]
 
-    def _translate(self, expr: Expr) -> str:
-        match expr:
-            case Poly(terms):
-                return f"(+ 0 0 {' '.join(self._product(*term) for term in terms)})"
-            case Const(value):
-                return "true" if value else "false"
-            case Apply(op, args) if is_interpreted(expr):
-                operands = [self.term(arg) for arg in args]
-                if op in _CONNECTIVES:
-                    return f"({_CONNECTIVES[op]} {' '.join(operands)})"
-                return _TEMPLATES[op].format(*operands)
-        name, kind = f"x{len(self.names)}", expr.type
-        self.lines.append(f"(declare-const {name} {'Bool' if kind is Type.BOOL else 'Int'})")
-        if kind.is_integer:
-            self.lines.append(f"(assert (<= {_number(kind.lowest)} {name} {kind.highest}))")
-        return name
+@lru_cache(maxsize=1 << 14)
+def _term(expr: Expr) -> str:
+    match expr:
+        case Poly(terms):
+            return f"(+ 0 0 {' '.join(_product(*term) for term in terms)})"
+        case Const(value):
+            return "true" if value else "false"
+        case Apply(Op.CAST, (inner,), kind) if is_interpreted(expr):
+            low = _number(kind.lowest)
+            return f"(+ {low} (mod (- {_term(inner)} {low}) {1 << kind.bits}))"
+        case Apply(op, args) if is_interpreted(expr):
+            if op in _CONNECTIVES:
+                return f"({_CONNECTIVES[op]} {' '.join(map(_term, args))})"
+            return _TEMPLATES[op].format(*map(_term, args))
+        case _ if _positive(expr) is not expr:
+            return f"(not {_term(_positive(expr))})"
+        case _ if setting := _setting(expr):
+            return f"(= {_term(setting[0])} {setting[1]})"
+    return _declaration(expr)[0]
 
-    def _product(self, atoms: Sequence[Expr], factor: int) -> str:
-        names = (
-            f"(ite {self.term(atom)} 1 0)" if atom.type is Type.BOOL else self.term(atom)
-            for atom in atoms
-        )
-        return f"(* {_number(factor)} {' '.join(names) or 1})"
+
+def _product(atoms: Sequence[Expr], factor: int) -> str:
+    names = (f"(ite {_term(a)} 1 0)" if a.type is Type.BOOL else _term(a) for a in atoms)
+    return f"(* {_number(factor)} {' '.join(names) or 1})"
 
 
 def _number(value: int) -> str:
@@ -111,12 +133,13 @@ def contradictory(conditions: tuple[Expr, ...]) -> bool:
     """Whether Z3 shows that they cannot all hold."""
     import z3
 
-    script = _Script()
-    claims = [f"(assert {script.term(condition)})" for condition in conditions]
+    used = sorted(frozenset().union(*map(unknowns, conditions)), key=lambda unknown: unknown.order)
+    script = [_declaration(unknown)[1] for unknown in used]
+    script += (f"(assert {_term(condition)})" for condition in conditions)
     run = _interpreter()
     run("(push)")
     try:
-        return run("".join([*script.lines, *claims, "(check-sat)"])).strip() == "unsat"
+        return run("".join([*script, "(check-sat)"])).strip() == "unsat"
     except z3.Z3Exception:  # it ran out of effort
         return False
     finally:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 from konrul.einsum import build
 from konrul.einsum.expr import Apply, Array, Expr, Op, Poly, Reduce, Storage, walk
-from konrul.einsum.program import Signature, Table, Temporary, expressions
+from konrul.einsum.program import Accumulate, Signature, Table, Temporary, expressions
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.ctype import Kind
 from konrul.frontend.listing import Listing
 from konrul.summary.control import Plan, Retry, Split
 from konrul.summary.facts import Carried, Facts
-from konrul.summary.fuse import fuse_sums
+from konrul.summary.fuse import fuse_sums, is_one_to_one
 from konrul.summary.loops import Loops
 from konrul.summary.machine import Access, Machine
 from konrul.summary.simplify import simplifier, simplify
@@ -135,7 +135,7 @@ def _case(listing: Listing, plan: Plan, conditions: tuple[Expr, ...]) -> Case:
     effect = finish(
         [*loops.stages.steps, *(stage_of(machine.memory) or [Stage(())])], result, machine.facts
     )
-    _check_effect(effect)
+    _check_effect(effect, machine.facts)
     return Case(
         machine.facts,
         effect,
@@ -189,17 +189,19 @@ def _bounds(steps: tuple[Step, ...] | list[Step]) -> Iterator[Expr]:
             yield from _bounds(step.steps)
 
 
-def _check_effect(effect: Effect) -> None:
+def _check_effect(effect: Effect, facts: Facts) -> None:
     nodes = list(walk(*effect.expressions()))
     if any(isinstance(node, Carried) for node in nodes):
         raise Refusal("it reads what an earlier iteration left in a scratch array")
     # Through memory, a sum may reach a conversion in any later stage.
-    summed: set[object] = set()
-    for _ in range(len(effect.steps) > 1 and len(nodes)):
-        known = len(summed)
-        summed |= {w.target.array for w in all_writes(effect.steps) if _is_summed(w.value, summed)}
-        if len(summed) == known:
-            break
+    writes = list(all_writes(effect.steps[:-1]))
+    summed: set[object] = {
+        w.target.array
+        for w in writes
+        if isinstance(w, Accumulate) and w.value.type.is_float and not is_one_to_one(w, facts)
+    }
+    for _ in writes:
+        summed |= {w.target.array for w in writes if _is_summed(w.value, summed)}
     for node in nodes:
         match node:
             case Apply(Op.CAST, (inner,), kind) if inner.type.is_float and not kind.is_float:

@@ -150,6 +150,6 @@ class _Memory:
 def _span(places: Any) -> range:
     places = [0, *places]
     span = range(min(places) - _MARGIN, max(places) + 1 + _MARGIN)
-    if len(span) > _MAX_ELEMENTS:
+    if span.stop - span.start > _MAX_ELEMENTS:
         raise Unfit
     return span

@@ -92,11 +92,23 @@ class _Strict(Interpreter):
     def __init__(self, given: Input, data: dict[str, Data]) -> None:
         super().__init__(given.scalars, data, given.null)
         self.data, self.steps = data, given.steps
+        self.shapes: dict[Array, tuple[Poly, ...]] = {}
 
     def read(self, load: Load, element: Element) -> Number:
         if load.array.name in self.null:
             raise Unfit
         return super().read(load, element)
+
+    def element(self, load: Load) -> Element:
+        element = super().element(load)
+        shape = self.shapes.get(load.array, ())
+        if not all(0 <= at < self.evaluate(size) for at, size in zip(element, shape, strict=False)):
+            raise Unfit
+        return element
+
+    def run(self, program: Program) -> Number | None:
+        self.shapes = {temporary.array: temporary.shape for temporary in program.temporaries}
+        return super().run(program)
 
     def points(self, ranges: Sequence[Range]) -> Iterator[None]:
         for _ in super().points(ranges):
