@@ -11,8 +11,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
+from konrul.einsum.types import Type
 from konrul.frontend.listing import Instruction, Listing, Literal, Loop, Operand
 from konrul.guess.addresses import DIM, Addresses, Linear
 from konrul.guess.flow import Flow, bits_of, main_path, signed
@@ -188,8 +187,10 @@ class _Printer:
 
     def _constant(self, literal: Literal) -> list[str]:
         value: float = signed(literal)
-        if literal.type == "float":  # the shortest digits that round back to it
-            value = float(str(np.int32(value).view(np.float32)))
+        if literal.type == "float":
+            (value,) = struct.unpack("f", struct.pack("i", value))
+            short = float(f"{value:.6g}")
+            value = short if Type.F32.convert(short) == value else value
         elif literal.type == "double":
             (value,) = struct.unpack("d", struct.pack("q", value))
         return ["neg"] * (value < 0) + [self.legend.constant(repr(abs(value)))]
