@@ -33,6 +33,9 @@ from konrul.einsum.expr import (
 )
 from konrul.einsum.types import Type
 from konrul.summary import smt
+from konrul.summary.witness import witnesses
+
+_witnesses = lru_cache(maxsize=1 << 10)(witnesses)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,8 @@ class Facts:
             return True
         relevant = self._relevant(claim)
         if not relevant and not smt.is_interpreted(claim):
+            return False
+        if any(witness.refutes(claim) for witness in _witnesses(self.ranges, tuple(relevant))):
             return False
         return smt.contradictory((negate(claim), *relevant))
 
@@ -222,8 +227,8 @@ class Facts:
         for atom in value.children:
             if isinstance(atom, Apply) and atom.op in (Op.MIN, Op.MAX) and atom.type is Type.INT:
                 cases = (self._nonnegative(value.replace({atom: a}), depth - 1) for a in atom.args)
-                slope = (value.linear(atom) or (value,))[0].value or 0
-                one_will_do = slope > 0 if atom.op is Op.MAX else slope < 0
+                split, sign = value.linear(atom), 1 if atom.op is Op.MAX else -1
+                one_will_do = split is not None and self._nonnegative(split[0] * sign, depth - 1)
                 return any(cases) if one_will_do else all(cases)
             if isinstance(atom, Apply) and atom.op is Op.FLOORDIV and (split := value.linear(atom)):
                 a, b = map(Poly.of, atom.args)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from konrul.einsum import build
 from konrul.einsum.expr import ZERO, Apply, Expr, Index, Load, Node, Op, Poly, Range, walk
-from konrul.einsum.rewrite import substitute, substitute_poly
+from konrul.einsum.rewrite import substitute, substitute_poly, transform
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.summary.control import Split
@@ -99,7 +99,7 @@ def guess_shape(
             add(register, step * Poly.of(index))
     for register, variable in variables.items():  # those that are set afresh from other counters
         if register in steps and register not in counters:
-            update = substitute_poly(steps[register] + Poly.of(variable.current), values)
+            update = Poly.of(_closed(steps[register] + Poly.of(variable.current), values))
             if update.free.isdisjoint(varying) and is_size(update):
                 value = substitute_poly(update, {index: Poly.of(index) - 1})
                 first, start = substitute_poly(value, {index: ZERO}), variable.start
@@ -111,17 +111,23 @@ def guess_shape(
                 if machine.settle(first - known) is ZERO:
                     add(register, value - first)
     try:
-        loop = Range(index, ZERO, _iterations(machine, substitute(stays, values), index, varying))
+        loop = Range(index, ZERO, _iterations(machine, _closed(stays, values), index, varying))
     except Refusal as refusal:
         return counters, refusal
     for register, step in steps.items():  # steps that grow, as in a packed triangle
-        step = substitute_poly(step, values)
+        step = Poly.of(_closed(step, values))
         if register not in counters and step.free.isdisjoint(varying):
             split = simplify_poly(step, machine.facts.inside([loop])).linear(index)
             if split and variables[register].current.type.bits >= 32:
                 t = Poly.of(index)
                 add(register, split[1] * t + split[0] * build.floordiv(t * (t - 1), 2))
     return counters, loop
+
+
+def _closed(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """With counters in closed form: as they are in a polynomial, and converted elsewhere."""
+    expr = transform(expr, lambda e: e.replace(values) if isinstance(e, Poly) else e)
+    return substitute(expr, {name: build.cast(value, name.type) for name, value in values.items()})
 
 
 def _has_choice(step: Poly) -> bool:

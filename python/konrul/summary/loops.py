@@ -49,7 +49,11 @@ class Loops:
         machine, path = self.machine, self.flow.join(edges)
         phis = self.listing.phis(loop.header)
         try:
-            if loop.header in self.plan.barriers and machine.sketched is None:
+            if (
+                loop.header in self.plan.barriers
+                and machine.sketched is None
+                and not machine.memory.outer
+            ):
                 self.stages.save_registers(loop, path, ())
             starts = {phi.register: self.flow.incoming(phi, edges) for phi in phis}
             if loop.header in self.plan.unrolled:

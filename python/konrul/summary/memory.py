@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from itertools import permutations
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, TRUE, Apply, Array, Expr, Index, Load, Op, Poly, walk
+from konrul.einsum.expr import FALSE, ONE, TRUE, Apply, Array, Expr, Index, Load, Op, Poly, walk
 from konrul.einsum.program import Accumulate, Assign, Write
 from konrul.einsum.views import strides_of
 from konrul.errors import Refusal
 from konrul.summary.addresses import Hit, locate, may_collide
 from konrul.summary.facts import Facts
-from konrul.summary.fuse import fuse_sums, fuse_writes
+from konrul.summary.fuse import fuse_sums, fuse_writes, is_one_to_one
 from konrul.summary.simplify import is_void, renamed, simplifier
 
 
@@ -135,6 +136,28 @@ def _layout(write: Write) -> tuple[list[Poly], set[Poly]]:
     }
 
 
+def _fills(inner: Write, outer: Write, facts: Facts) -> bool:
+    """Whether a box that lies in one flat run, such as a memset's, has as many elements."""
+    own = {r.index for r in inner.ranges}
+    if (
+        len(outer.ranges) != 1
+        or len(own) < 2
+        or inner.guard is not outer.guard
+        or inner.guard.indices
+    ):
+        return False
+    extents = [r.extent for r in inner.ranges]
+    if (
+        not all(own.isdisjoint(e.free) for e in extents)
+        or math.prod(extents, start=ONE) is not outer.ranges[0].extent
+    ):
+        return False
+    # Two negative extents would make a positive count of no elements.
+    filled = facts.given(outer.guard).given(build.nonnegative(outer.ranges[0].extent - 1))
+    signs = filled.sufficient(extents[1:])
+    return signs is not None and is_one_to_one(inner, facts) and filled.assume(signs)
+
+
 def _merged(old: Write, new: Write, facts: Facts) -> Write | None:
     """One write that does what the two do."""
     if not isinstance(old, Assign):
@@ -147,9 +170,9 @@ def _merged(old: Write, new: Write, facts: Facts) -> Write | None:
         if facts.given(new.guard).proves(old.guard):
             total = _plus(old.value, new.value, facts)
             return replace(old, value=build.select(new.guard, total, old.value))
-    if isinstance(new, Assign) or _value_within(new, old, facts) is None:
+    if isinstance(new, Assign) or (before := _value_within(old, new, facts)) is None:
         return None
-    if (before := _value_within(old, new, facts)) is None:
+    if not _fills(new, old, facts) and _value_within(new, old, facts) is None:
         return None
     total = _plus(before, new.value, facts.inside(new.ranges).given(new.guard))
     return Assign(new.target, total, new.ranges, new.guard)

@@ -46,6 +46,8 @@ class Stages:
 
     def flush(self) -> None:
         machine = self.machine
+        if machine.memory.outer is not None:
+            raise Refusal("this loop must run in order, inside one that does not")
         self._changes(machine.memory.writes)
         self.steps += stage_of(machine.memory)
         machine.restart(Memory(machine.memory.facts))

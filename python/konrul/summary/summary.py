@@ -193,6 +193,8 @@ def _check_effect(effect: Effect, facts: Facts) -> None:
     nodes = list(walk(*effect.expressions()))
     if any(isinstance(node, Carried) for node in nodes):
         raise Refusal("it reads what an earlier iteration left in a scratch array")
+    stand_ins = {array for array in facts.assumed.changing if "%" in array.name}
+    assert all(stand_ins.isdisjoint(node.free) for node in nodes), "a stale read is left"
     # Through memory, a sum may reach a conversion in any later stage.
     writes = list(all_writes(effect.steps[:-1]))
     summed: set[object] = {

@@ -8,7 +8,8 @@ from dataclasses import replace
 from konrul.einsum import build
 from konrul.einsum.expr import FALSE, ZERO, Array, Expr, Index, Load, Poly, Range, Scalar, Storage
 from konrul.einsum.program import Assign, Disjoint
-from konrul.einsum.rewrite import substitute, substitute_ranges
+from konrul.einsum.rewrite import substitute, substitute_poly, substitute_ranges
+from konrul.einsum.views import strides_of
 from konrul.summary.addresses import may_collide
 from konrul.summary.facts import Assumptions, Carried
 from konrul.summary.machine import Access
@@ -55,6 +56,10 @@ def _safe(case: Case, output: Array, other: Array) -> Expr:
             assert isinstance(element, Load)
             inside = facts.inside(read.ranges)
             for earlier in _earlier(write, read, written_at < read_at):
+                if strides_of(element.subscripts[-1]) != strides_of(
+                    substitute_poly(write.element.subscripts[-1], equal)
+                ):
+                    return FALSE
                 ranges, names = substitute_ranges(earlier, {}, inside.indices)
                 target = substitute(substitute(write.element, equal), names)
                 assert isinstance(target, Load)

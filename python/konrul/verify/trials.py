@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
@@ -144,6 +145,7 @@ class Trials:
         for case in self.cases:
             roots += [*case.effect.expressions(), *_conditions(case)]
             roots += [e for a in case.accesses for r in a.ranges for e in (r.start, r.stop)]
+            roots += [access.element for access in case.accesses]
         self.nodes = list(walk(*roots))
 
     @cached_property
@@ -168,6 +170,7 @@ class Trials:
                 given = self._input(case, recipe, chance)
                 machine = given.machine()
                 machine.run(self.reference)
+                _touch(machine, case)
                 used = {a.name: (a.type, Data(*pool)) for a, pool in given.pools.items()}
                 for name, (_, cells) in used.items():
                     cells.update({element: cells.first(element) for element in machine.data[name]})
@@ -216,6 +219,17 @@ class Trials:
                 case Array() as array if array in pools:
                     pools[array] = (chance.getrandbits(30), [array.type.convert(v) for v in near])
         raise Unfit
+
+
+def _touch(machine: _Strict, case: Case) -> None:
+    """Make room for what the C reads to no effect, which the reference therefore does not."""
+    used = {name for name, cells in machine.data.items() if cells}
+    for access in case.accesses:
+        element = access.element
+        if element.array.name not in {*used, *machine.null} and element.array.name in machine.data:
+            with suppress(KeyError, Unfit):
+                for _ in machine.points(access.ranges):
+                    machine.evaluate(element)
 
 
 def _conditions(case: Case) -> list[Expr]:
