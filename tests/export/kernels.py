@@ -132,6 +132,9 @@ KERNELS = {
             I,
         )
     ),
+    "stencil_after_copy": program(
+        assign(y[j], x[j], J), assign(x[j], x[j - 1] - x[j + 1], j.upto(n - 1, 1))
+    ),
     "filter": program(assign(y[i], total(K, x[i + p - 1 - k] * b[k]), I)),
     "argmax": program(
         assign(

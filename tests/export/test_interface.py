@@ -132,6 +132,18 @@ def test_work_that_is_shared_among_threads(load):
     np.testing.assert_allclose(data, expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["gemv", "gemv_transposed"])
+def test_large_matrix_times_vector(load, name):
+    matrix = np.random.default_rng(0).integers(-4, 5, (1001, 803)).astype(np.float32)
+    vector, out = matrix.ravel()[:1100].copy(), np.zeros(1001, np.float32)
+    if name == "gemv":
+        load(KERNELS[name])(np.append(vector[:40], matrix), 1, 803, 1001, 803, vector, out)
+        np.testing.assert_array_equal(out, matrix @ vector[40:843])
+    else:
+        load(KERNELS[name])(matrix, 2.0, 0.0, 1001, 803, vector, out)
+        np.testing.assert_array_equal(out[:803], 2 * vector[:1001] @ matrix)
+
+
 def test_selects_on_long_arrays(load):
     a, b = np.random.default_rng(0).choice([np.nan, -1, 0, 2, np.inf], (2, 5000)).astype(np.float32)
     clamped, out = np.where(b > 1, 1, b), np.zeros_like(a)

@@ -13,7 +13,7 @@ import numpy as np
 
 from konrul.einsum.evaluate import Cells, Interpreter
 from konrul.einsum.expr import ONE, Array, Expr, Load, Poly, Range, Scalar, Storage
-from konrul.einsum.program import Program
+from konrul.einsum.program import Loop, Program, statements
 from konrul.einsum.types import Number
 from konrul.errors import InputError
 from konrul.export.plan.context import evaluated, placed, ranges_in
@@ -92,36 +92,41 @@ def demand(program: Program, values: Mapping[str, Number], memory: Mapping[str, 
     scalars = (node for node in mentioned(program) if isinstance(node, Scalar))
     own = {t.array.name: defaultdict[tuple[int, ...], Number](int) for t in program.temporaries}
     machine = Interpreter({node: values[node.name] for node in scalars}, {**own, **memory})
+    loops = [s.range for s in statements(program.body) if isinstance(s, Loop)]
     points, shapes = 0, dict[Array, list[int]]()
-    for load, ranges in _loads(program):
-        for volume in _corners(machine, ranges):
-            points = max(points, volume)
-            if load.array.storage not in OWN:
-                reach = [at + 1 for at in machine.element(load)]
-                shapes[load.array] = list(map(max, reach, shapes.get(load.array, [1, 1])))
+    for node, ranges in _uses(program):
+        # A sum that a loop around it does not change is computed once, not once a round.
+        counted = [r.index in node.free or r in loops for r in ranges]
+        for lengths in _corners(machine, ranges):
+            points = max(points, prod(itertools.compress(lengths, counted)))
+            if isinstance(node, Load) and node.array.storage not in OWN:
+                reach = [at + 1 for at in machine.element(node)]
+                shapes[node.array] = list(map(max, reach, shapes.get(node.array, [1, 1])))
     return Demand(points, shapes)
 
 
-def _loads(program: Program) -> list[tuple[Load, tuple[Range, ...]]]:
+def _uses(program: Program) -> list[tuple[Expr, tuple[Range, ...]]]:
     found = (use for item in placed(program.body) for use in evaluated(*item))
-    return list({(n, ranges_in(steps)): None for n, steps in found if isinstance(n, Load)})
+    return list({(node, ranges_in(steps)): None for node, steps in found})
 
 
-def _corners(machine: Interpreter, ranges: Sequence[Range]) -> Iterator[int]:
-    """Set the indices to each corner in turn, and give the volume of the box there."""
+def _corners(machine: Interpreter, ranges: Sequence[Range]) -> Iterator[tuple[int, ...]]:
+    """Set the indices to each corner in turn, and give the lengths of the ranges there."""
     if not ranges:
-        yield 1
+        yield ()
         return
     start, stop = (int(machine.evaluate(end)) for end in (ranges[0].start, ranges[0].stop))
     for value in {start, max(start, stop - 1)}:
         machine.values[ranges[0].index] = value
-        yield from (max(stop - start, 1) * volume for volume in _corners(machine, ranges[1:]))
+        yield from ((max(stop - start, 1), *inner) for inner in _corners(machine, ranges[1:]))
 
 
 def _sizes(program: Program) -> set[Expr]:
     """The scalars that are extents or leading dimensions. Steps and flags are not."""
     sizes: set[Expr] = set()
-    for load, ranges in _loads(program):
+    for load, ranges in _uses(program):
+        if not isinstance(load, Load) or not load.subscripts:
+            continue
         ends = (end for r in ranges for end in (r.start, r.stop))
         view = view_of(load.subscripts[-1], indices_of(ranges))
         strides = (

@@ -37,7 +37,13 @@ from konrul.export.plan.domains import Domain, coalesced, is_box
 from konrul.export.plan.products import in_memory_order
 from konrul.export.wording import comparison
 
-_VECTOR_MATH = {("exp", Type.F32), ("exp", Type.F64), ("tanh", Type.F32)}
+_VECTOR_MATH = {
+    ("sqrt", Type.F32),
+    ("sqrt", Type.F64),
+    ("exp", Type.F32),
+    ("exp", Type.F64),
+    ("tanh", Type.F32),
+}
 _RING = (Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.SHL)
 
 
@@ -140,6 +146,8 @@ class Printer:
             text = self(node, block)
             return text if node.type in (Type.INT, Type.I64) else cast(Type.INT, text)
 
+        if poly.value is not None:
+            return literal(poly.value, Type.INT)
         total = None
         for atoms, factor in sorted(poly.terms, key=lambda term: term[1] < 0):
             parts = [literal(abs(factor), Type.INT)] * (abs(factor) != 1 or not atoms)

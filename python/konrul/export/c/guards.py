@@ -74,7 +74,8 @@ class Guards:
         failures: dict[Expr, None] = {}
         for statement, steps in placed(self.program.body):
             if isinstance(statement, Accumulate):
-                if not any(isinstance(step, Expr) for step in steps):
+                ranges = statement.ranges
+                if all(isinstance(s, Range) or s is build.all_of(nonempty(ranges)) for s in steps):
                     raise Refusal("it adds into elements that it may meet more than once")
                 failures[ever(steps)] = None
         positive = set()

@@ -4,7 +4,7 @@
 /* Added by KONRUL: fast paths for functions below. Build with -O3 -fopenmp, and link a CBLAS. */
 #if defined __GNUC__ && !defined __clang__
 #pragma GCC push_options
-#pragma GCC optimize("no-math-errno", "no-trapping-math", "no-loop-unroll-and-jam")
+#pragma GCC optimize("no-trapping-math", "no-loop-unroll-and-jam")
 #endif
 
 //: (end)
@@ -209,6 +209,18 @@ static inline double konrul_unrank(long long rank)
 {
     return (konrul_double){.bits = rank ^ (rank >> 63 & __LONG_LONG_MAX__)}.value;
 }
+
+//: konrul_sqrtf
+#if defined __GNUC__ && !defined __clang__ /* which vectorises it only if it cannot set errno */
+extern float __builtin_sqrtf(float) __attribute__((const));
+#endif
+#define konrul_sqrtf __builtin_sqrtf
+
+//: konrul_sqrt
+#if defined __GNUC__ && !defined __clang__ /* which vectorises it only if it cannot set errno */
+extern double __builtin_sqrt(double) __attribute__((const));
+#endif
+#define konrul_sqrt __builtin_sqrt
 
 //: konrul_expf
 /* expf without calls or branches, so that it vectorises: 2^n e^r, with e^r by its series. */

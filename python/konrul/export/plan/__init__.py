@@ -12,6 +12,7 @@ from konrul.einsum.types import Type
 from konrul.export.plan.bounds import nonempty
 from konrul.export.plan.collisions import separate
 from konrul.export.plan.contract import contract
+from konrul.export.plan.copies import use_copies
 from konrul.export.plan.domains import normalise
 from konrul.export.plan.narrow import narrow
 from konrul.export.plan.temporaries import flatten, stage_totals
@@ -21,7 +22,7 @@ from konrul.export.plan.views import indices_of
 
 def plan(program: Program, narrowest: Sequence[Type]) -> Program:
     body = map_leaves(normalise(program.body), separate)
-    body = map_leaves(body, _branch)
+    body = map_leaves(use_copies(body), _branch)
     body = map_expressions(map_leaves(body, contract), lambda expr: narrow(expr, narrowest))
     return flatten(stage_totals(replace(program, body=normalise(body))))
 

@@ -92,6 +92,10 @@ def bound(op: Op, value: Poly, steps: Steps, exact: bool = False) -> Expr:
         return loose
     if not exact and is_total(value, *(r.extent for r in ranges_in(steps))):
         steps = ranges_in(steps)  # conditions only ever leave points out
+    for r in ranges_in(steps):  # settle what is affine first, so that fewer points are searched
+        alone = not any(r.index in step.free for step in steps) and not r.extent.indices
+        if alone and is_total(r.start, r.stop) and (end := extreme(op, value, [r])):
+            value = end
     unit = build.identity(op, Type.INT)
     condition: Expr = TRUE
     for step in reversed(steps):

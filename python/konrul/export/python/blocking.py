@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from math import prod
 
 from konrul.einsum.expr import ONE, Apply, Call, Load, Poly, Reduce, walk
-from konrul.einsum.program import Assign, Statement
+from konrul.einsum.program import Accumulate, Assign, Statement, Write
 from konrul.export.plan.blocks import Rows, fuse, loads
 from konrul.export.plan.bounds import is_nonnegative, nonempty
 from konrul.export.plan.domains import is_box
 from konrul.export.plan.products import as_product, reductions, used
-from konrul.export.plan.traverse import reads_memory, written
+from konrul.export.plan.traverse import reads, reads_memory, written
 from konrul.export.plan.views import indices_of, pitch, strided, typical, view_of, volume
 from konrul.export.python.dialects import NumPy
 
@@ -62,7 +62,7 @@ def _gains(write: Assign, dialect: NumPy) -> bool:
     return len(steps) + len(gathers) > 1 or not dialect.has_threads
 
 
-def _can_block(write: Assign) -> bool:
+def _can_block(write: Write) -> bool:
     """BLAS does its own blocking, a ragged row has no width, and a column is not worth cutting."""
     if not (write.ranges and is_box(write.ranges)):
         return False
@@ -84,12 +84,18 @@ def _can_block(write: Assign) -> bool:
     return not (all(sizes) and prod(size or 0 for size in sizes) <= SMALL)
 
 
-def row_width(rows: Rows) -> Poly:
+def can_stream(write: Accumulate) -> bool:
+    """Whether to scatter a few rows at a time. It is worth it where the data say where to."""
+    apart = not any(write.target.array in expr.free for expr in reads(write))
+    return apart and reads_memory(write.target.subscripts) and _can_block(write)
+
+
+def row_width(writes: Sequence[Write]) -> Poly:
     """The number of elements that one row spans in the largest array."""
-    spaces = [write.ranges[1:] for write in rows.writes]
-    for write in rows.writes:
+    spaces = [write.ranges[1:] for write in writes]
+    for write in writes:
         for node, outer in reductions(write.value, write.ranges):
-            if rows.range.index in node.free:
+            if write.ranges[0].index in node.free:
                 spaces.append(used((*outer[1:], *node.ranges), node.body))
     sizes = (r.extent for r in max(spaces, key=volume))
     # A size in memory is read only if it is needed, and an estimate is no reason to.

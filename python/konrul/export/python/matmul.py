@@ -46,12 +46,15 @@ def _dot(
     dialect = evaluate.dialect
     large, small = sorted((left, right), key=lambda value: -len(value.axes))
     kept = tuple(index for index in large.axes if index not in inner)
-    if kind.is_float and window and dialect.name == "numpy" and len(small.axes) == 1:
-        rows, taps = evaluate.permuted(large, (*kept, *inner)).code, suffix(small.code, ".copy()")
-        return Value(call("np.vecdot", rows, taps), kept)
+    if kind.is_float and window and len(small.axes) == 1:
+        rows = evaluate.permuted(large, (*kept, *inner)).code
+        return Value(call("_sliding_dot", rows, small.code), kept)
     if kind.is_float and len(small.axes) == 1 and (dialect.has_fast_gemv or not kept):
         matrix = evaluate.permuted(large, (*kept, *inner)).code
         return Value(infix("@", matrix, small.code, into=dialect.spell("matmul")), kept)
+    if kind.is_float and (len(large.axes), len(small.axes)) == (2, 1):
+        matrix = evaluate.permuted(large, (*kept, *inner)).code
+        return Value(call("_matvec", matrix, small.code), kept)
     if not dialect.has_fast_gemv:
         dims = numbers(at for at, index in enumerate(large.axes) if index in inner)
         return Value(call("_dot", *evaluate.align([large, small], large.axes), dims), kept)
@@ -66,7 +69,7 @@ def _dot(
 def _is_window(product: Product, scope: Scope) -> bool:
     """Whether an operand's rows overlap, so that BLAS can take them only one at a time."""
     views = (strided(side, scope.indices) for side in (product.left, product.right))
-    return any(view and view.strides.count(ONE) > 1 for view in views)
+    return any(view and view.strides.count(ONE) > 1 and len(product.inner) == 1 for view in views)
 
 
 def _matrices(

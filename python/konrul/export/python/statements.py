@@ -30,7 +30,7 @@ from konrul.export.plan.domains import Domain, boxed, normalise_expr
 from konrul.export.plan.products import used
 from konrul.export.plan.traverse import written
 from konrul.export.plan.views import indices_of, strided
-from konrul.export.python.blocking import in_blocks, row_width
+from konrul.export.python.blocking import can_stream, in_blocks, row_width
 from konrul.export.python.code import Let, Line, Suite, call, form, quoted, suffix, text
 from konrul.export.python.memory import Memory, Store
 from konrul.export.python.reductions import ragged
@@ -66,6 +66,8 @@ class Writer:
                 ranges, run = write.ranges, partial(self.rows, statement)
             case Rows():
                 ranges, run = (statement.range,), partial(self.rows, statement)
+            case Accumulate() if can_stream(statement):
+                ranges, run = statement.ranges, partial(self.stream, statement)
             case _:
                 ranges, run = statement.ranges, partial(self.write, statement)
 
@@ -128,24 +130,23 @@ class Writer:
 
     def rows(self, rows: Rows, scope: Scope) -> list[Line]:
         """Work on a few rows at a time, so that what lies between operations stays in the cache."""
-        evaluate, r = self.evaluate, rows.range
-        variable = text(evaluate.names.fresh("part"))
-        inner = evaluate.enter(scope, [r])
-        inner = replace(inner, axes=(replace(inner.axes[0], block=variable),))
-        width = evaluate(row_width(rows), scope).code
-        self.memory.touch(written(rows.writes))  # by the blocks before
         self.private = rows.private(self.memory.program.body)
-        lines: list[Line] = [
-            self.write(replace(w, ranges=w.ranges[1:]), inner) for w in rows.writes
-        ]
-        name = text(evaluate.names.fresh("block"))
-        run = call(
-            "_in_blocks",
-            name,
-            inner.axes[0].extent,
-            *[width] * (width is not text(1)),
-            device=self.dialect.device,
-        )
+        return self.in_blocks("_in_blocks", rows.writes, scope)
+
+    def stream(self, write: Accumulate, scope: Scope) -> list[Line]:
+        """Blocks may add into the same element, so they take turns."""
+        return self.in_blocks("_in_turn", [write], scope)
+
+    def in_blocks(self, runner: str, writes: Sequence[Write], scope: Scope) -> list[Line]:
+        evaluate = self.evaluate
+        name, variable = (text(evaluate.names.fresh(wish)) for wish in ("block", "part"))
+        inner = evaluate.enter(scope, writes[0].ranges[:1])
+        inner = replace(inner, axes=(replace(inner.axes[0], block=variable),))
+        width = evaluate(row_width(writes), scope).code
+        sizes = [inner.axes[0].extent, *[width] * (width is not text(1))]
+        self.memory.touch(written(writes))  # by the blocks before
+        lines: list[Line] = [self.write(replace(w, ranges=w.ranges[1:]), inner) for w in writes]
+        run = call(runner, name, *sizes, device=self.dialect.device)
         return [Suite(form("def {}({})", name, variable), lines, variable), run]
 
     def write(self, write: Write, scope: Scope) -> list[Line]:

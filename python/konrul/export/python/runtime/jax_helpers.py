@@ -59,6 +59,10 @@ def _scattered(array, subscripts, values, mask=True, add=False):
     return (at.add if add else at.set)(values)[:-1].reshape(array.shape)
 
 
+def _sliding_dot(windows, taps):
+    return windows @ taps
+
+
 def _integer_matmul(a, b):
     return a @ b
 

@@ -121,7 +121,8 @@ def _in_blocks(block, rows, width=1):
         return block(slice(0, rows))
     np.empty(1 << 24, np.uint8)  # once it has freed this, malloc keeps the blocks' memory at hand
     starts = range(0, rows, step)
-    cores = max(1, min(os.cpu_count() or 1, len(starts) // 4, 8))
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = max(1, min(allowed or 1, len(starts) // 4, 8))
 
     def work(core):
         with np.errstate(all="ignore"):
@@ -135,6 +136,13 @@ def _in_blocks(block, rows, width=1):
         return list(others)
 
 
+def _in_turn(block, rows, width=1):
+    """Call block on slices of the rows that fit in the cache, one after another."""
+    step = max(1, _BLOCK // max(width, 1))
+    for start in range(0, rows, step):
+        block(slice(start, min(start + step, rows)))
+
+
 def _where(condition, a, b):
     """np.where, by bits: it branches on each element, which is slow when they are mixed."""
     if np.size(condition) < 1024:
@@ -142,6 +150,15 @@ def _where(condition, a, b):
     bits = f"i{a.dtype.itemsize}"
     keep = np.negative(condition.view(np.int8)).astype(bits)
     return ((a.view(bits) ^ b.view(bits)) & keep ^ b.view(bits)).view(a.dtype)
+
+
+def _sliding_dot(windows, taps):
+    """windows @ taps. BLAS cannot take rows that overlap, but every len(taps)-th one it can."""
+    result, step = np.empty(windows.shape[:-1], taps.dtype), max(len(taps), 1)
+    taps = np.ascontiguousarray(taps)
+    for phase in range(min(step, windows.shape[-2])):
+        result[..., phase::step] = windows[..., phase::step, :] @ taps
+    return result
 
 
 def _integer_matmul(a, b):

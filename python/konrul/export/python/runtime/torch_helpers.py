@@ -108,7 +108,9 @@ def _points(name, flat, positions, values, mask):
         positions, values = positions[mask], values[mask]
     if values.numel():
         _in_bounds(name, len(flat), *map(int, positions.aminmax()))
-    return positions.reshape(-1).clone(), values.reshape(-1).clone()
+    memory = flat.untyped_storage().data_ptr()
+    parts = positions.reshape(-1), values.reshape(-1)
+    return [x.clone() if x.untyped_storage().data_ptr() == memory else x for x in parts]
 
 
 def _set_at(name, flat, positions, values, mask=None):
@@ -116,7 +118,7 @@ def _set_at(name, flat, positions, values, mask=None):
 
 
 def _add_at(name, flat, positions, values, mask=None):
-    _signed(flat).index_add_(0, *_points(name, flat, positions, values, mask))
+    _signed(flat).scatter_add_(0, *_points(name, flat, positions, values, mask))
 
 
 def _put(target, values, mask):
@@ -180,6 +182,9 @@ def _in_blocks(block, rows, width=1, device=None):
         block(slice(start, min(start + step, rows)))
 
 
+_in_turn = _in_blocks
+
+
 def _where(condition, a, b):
     """torch.where, by bits: on a CPU it branches on each element, which is slow."""
     if condition.numel() < 1024 or not condition.is_cpu:
@@ -200,6 +205,30 @@ def _dot(a, b, dims):
     pairs = zip(a.split(step, axis), b.expand_as(a).split(step, axis), strict=True)
     parts = ((x * y).sum(dims, keepdim=True, dtype=a.dtype) for x, y in pairs)
     return (sum(parts) if axis in dims else torch.cat(list(parts), axis)).squeeze(dims)
+
+
+def _matvec(matrix, vector):
+    """matrix @ vector. A CPU may give that one thread, but it shares out a batch of them."""
+    parts = 2 * torch.get_num_threads()
+    if not matrix.is_cpu or matrix.numel() < _BLOCK or min(matrix.shape) < parts:
+        return matrix @ vector
+    if matrix.stride(0) > matrix.stride(1):
+        cut = len(matrix) // parts * parts
+        slabs = matrix[:cut].unflatten(0, (parts, -1))
+        most = vector.contiguous().expand(parts, 1, -1) @ slabs.mT
+        return torch.cat([most.view(-1), matrix[cut:] @ vector])
+    cut = len(vector) // parts * parts
+    most = vector[:cut].reshape(parts, 1, -1) @ matrix.T[:cut].unflatten(0, (parts, -1))
+    return most.sum((0, 1)) + matrix[:, cut:] @ vector[cut:]
+
+
+def _sliding_dot(windows, taps):
+    """windows @ taps. BLAS cannot take rows that overlap, but every len(taps)-th one it can."""
+    result, step = taps.new_empty(windows.shape[:-1]), max(len(taps), 1)
+    taps = taps.contiguous()
+    for phase in range(min(step, windows.shape[-2])):
+        result[..., phase::step] = windows[..., phase::step, :] @ taps
+    return result
 
 
 def _integer_matmul(a, b):
