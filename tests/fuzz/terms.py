@@ -57,6 +57,7 @@ class Terms:
             *(f"2 * {i}", f"2 * {i} + 1", f"{i} * inc", f"{i} * inc", f"idx[{i}]"),
             *(f"{i} / 2", f"{i} % 3", f"({i} + 1) % {n}", f"(u8)({i} + 250)", f"{i} & 3"),
             f"{i} > 0 ? {i} - 1 : 0",
+            i if self.real else self.pick(f"(size_t)b[{i}] % 7", f"b[{i}] & 7"),
         )
 
     def constant(self):
@@ -105,5 +106,5 @@ class Terms:
             f"{i} {relation} {self.pick(0, 1, 2, 5, 'm', 'n - 1', 'n / 2', *indices)}",
             f"{i} {relation} {self.pick(1, 16, 128, 256)}",
             *(f"{i} % 2 == 0", f"(unsigned)({i} - 2) < 3", f"(i8){i} {relation} 0"),
-            *("flag", "flag == 2"),
+            *("flag", "flag == 2", f"(m > 0 && {i} / m > 0 && m > 2)"),
         )
