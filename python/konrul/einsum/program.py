@@ -102,6 +102,8 @@ class Signature:
     name: str
     parameters: tuple[str, ...]
     returns: Type | None
+    vectors: tuple[str, ...] = ()  # arrays that know their length, as the scalar `NAME.size`
+    result: Temporary | None = None  # a returned vector, which the statements write as an output
 
 
 @dataclass(frozen=True)

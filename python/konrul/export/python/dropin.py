@@ -62,7 +62,14 @@ class _Function:
                 copy = Suite(form("if {}", self.test(pair.same_if)), [copy])
             lines += [self.entry(), copy]
             self.memory.buffers[pair.other] = other.but(version=other.version + 1)
-        return [*lines, self.path(self.program.body, ())]
+        ending = [self.leave()] if self.program.signature.result else []
+        return [*lines, self.path(self.program.body, ()), *ending]
+
+    def leave(self) -> Code:
+        result = self.program.signature.result
+        return (
+            form("return {}", self.parameters.path(result.array.name)) if result else text("return")
+        )
 
     def test(self, condition: Expr, scope: Scope | None = None) -> Code:
         return self.evaluate(normalise_expr(condition), scope or Scope()).code
@@ -70,7 +77,12 @@ class _Function:
     def arguments(self) -> list[Line]:
         """Give each argument the type that C gives it."""
         parameters, lines = self.parameters, list[Line]()
-        given = [array for array in self.arrays if array.storage not in OWN]
+        result = self.program.signature.result
+        given = [
+            array
+            for array in self.arrays
+            if array.storage not in OWN and not (result and array is result.array)
+        ]
         if isinstance(self.dialect, Torch):
             device = call("_device", *(parameters.path(array.name) for array in given))
             lines.append(form("{} = {}", DEVICE, device))
@@ -94,6 +106,13 @@ class _Function:
                 )
             )
             self.memory.buffers[array] = name
+        if result:
+            self.memory.buffers[result.array] = name = parameters.path(result.array.name)
+            length = self.test(build.maximum(result.shape[0]))
+            lines += [
+                self.entry(),
+                form("{} = {}", name, self.dialect.zeros(group([length]), result.array.type)),
+            ]
         for table in self.program.tables:
             values = group((self.dialect.literal(v, table.array.type) for v in table.values), "[]")
             code = self.dialect.table(values, table.array.type)
@@ -126,7 +145,7 @@ class _Function:
             return self.path(statements, (*settled, *lasting))
 
         if not otherwise:
-            return [entry, Suite(header, [text("return")]), side(then, condition)]
+            return [entry, Suite(header, [self.leave()]), side(then, condition)]
         return [
             entry,
             Suite(header, side(then, condition)),

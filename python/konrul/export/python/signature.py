@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 from collections.abc import Iterable
 
-from konrul.einsum.expr import Array, Expr, Load, NotNull, Scalar
+from konrul.einsum.expr import Array, Expr, Load, NotNull, Scalar, walk
 from konrul.einsum.program import Program
 from konrul.einsum.types import Type
 from konrul.export.names import Names
@@ -29,10 +29,13 @@ def paths(exprs: Iterable[Expr]) -> list[str]:
 class Parameters:
     def __init__(self, program: Program, dialect: NumPy, names: Names) -> None:
         self.dialect, self.names, exprs = dialect, names, mentioned(program)
-        self.positional = program.signature.parameters
+        self.positional, result = program.signature.parameters, program.signature.result
+        self.lengths = {f"{vector}.size": vector for vector in program.signature.vectors}
+        own = [result.array.name] if result else []
+        exprs = list(dict.fromkeys([*exprs, *walk(*result.shape)])) if result else exprs
         roots = dict.fromkeys(path.partition(".")[0] for path in paths(exprs))
-        self.globals = tuple(root for root in roots if root not in self.positional)
-        self.spellings = _spell([*self.positional, *self.globals], names)
+        self.globals = tuple(root for root in roots if root not in (*self.positional, *own))
+        self.spellings = _spell([*self.positional, *self.globals, *own], names)
         self.nullable = {node.name for node in exprs if isinstance(node, NotNull)}
         self.scalars = [node for node in exprs if isinstance(node, Scalar) and "." not in node.name]
         self.widths: dict[Scalar, Code] = {}
@@ -61,6 +64,10 @@ class Parameters:
         return code
 
     def converted(self, node: Scalar) -> Code:
+        if node.name in self.lengths:
+            return call(
+                "_length", quoted(self.lengths[node.name]), self.path(self.lengths[node.name])
+            )
         number = self.path(node.name, "0")
         if node.type.is_float:
             return self.dialect.scalar(number, node.type)

@@ -63,3 +63,9 @@ class _Subscripts:
 
 
 _at = _Subscripts()
+
+
+def _length(name, vector):
+    if getattr(vector, "ndim", None) != 1:
+        raise ValueError(f"precondition failed: {name} is an array of one axis")
+    return len(vector)
