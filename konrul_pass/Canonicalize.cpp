@@ -56,18 +56,40 @@ void inlineCalls(Function &F) {
   }
 }
 
+// Builds the vector in a local variable. The function then passes both its ends to
+// `konrul.result`, for the summary to see, and returns its start.
+void returnElements(Function &F, Argument &Slot) {
+  IRBuilder<> Builder(&*F.getEntryBlock().getFirstInsertionPt());
+  Type *Pointer = Builder.getPtrTy();
+  Value *Vector = Builder.CreateAlloca(ArrayType::get(Pointer, 3));
+  Slot.replaceAllUsesWith(Vector);
+  auto Marker =
+      F.getParent()->getOrInsertFunction("konrul.result", Builder.getVoidTy(), Pointer, Pointer);
+  for (BasicBlock &Block : F)
+    if (auto *Return = dyn_cast<ReturnInst>(Block.getTerminator())) {
+      Builder.SetInsertPoint(Return);
+      Value *Start = Builder.CreateLoad(Pointer, Vector);
+      Value *End = Builder.CreateLoad(Pointer, Builder.CreateConstGEP1_32(Pointer, Vector, 1));
+      Builder.CreateCall(Marker, {Start, End});
+      Builder.CreateRet(Start);
+      Return->eraseFromParent();
+    }
+}
+
 // Undoes the ABI. Each parameter's stack slot is filled again, at the point where its debug record
 // says that it is ready, from an argument of its own.
 Function *passAggregatesByPointer(Function &F) {
   auto Parameters = parametersOf(F);
-  if (none_of(Parameters, [](auto *P) { return P && isAggregate(P->getType()); }))
+  bool ReturnsVector = F.hasStructRetAttr() && F.getSubprogram() &&
+                       elementOf(F.getSubprogram()->getType()->getTypeArray()[0], "vector");
+  if (!ReturnsVector && none_of(Parameters, [](auto *P) { return P && isAggregate(P->getType()); }))
     return &F;
   SmallVector<DbgVariableRecord *> Slots(Parameters.size());
   for (Instruction &I : F.getEntryBlock())
     for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
       if (Record.isDbgDeclare() && is_contained(Parameters, Record.getVariable()))
         Slots[Record.getVariable()->getArg() - 1] = &Record;
-  if (is_contained(Slots, nullptr) || F.hasStructRetAttr())
+  if (is_contained(Slots, nullptr) || (F.hasStructRetAttr() && !ReturnsVector))
     return &F;
 
   IRBuilder<> Builder(F.getContext());
@@ -77,8 +99,9 @@ Function *passAggregatesByPointer(Function &F) {
     bool Direct = Local && !isAggregate(Slot->getVariable()->getType());
     Types.push_back(Direct ? Local->getAllocatedType() : Builder.getPtrTy());
   }
-  auto *Plain = Function::Create(FunctionType::get(F.getReturnType(), Types, false), F.getLinkage(),
-                                 "", F.getParent());
+  auto *Plain = Function::Create(
+      FunctionType::get(ReturnsVector ? Builder.getPtrTy() : F.getReturnType(), Types, false),
+      F.getLinkage(), "", F.getParent());
   Plain->takeName(&F);
   Plain->setSubprogram(F.getSubprogram());
   Plain->splice(Plain->end(), &F);
@@ -86,18 +109,30 @@ Function *passAggregatesByPointer(Function &F) {
     Value *Address = Slot->getAddress();
     const DIType *Declared = Slot->getVariable()->getType();
     Builder.SetInsertPoint(Slot->getMarker()->MarkedInstr);
+    if (isa<Argument>(Address) && !isAggregate(Declared)) {
+      Address->replaceAllUsesWith(&Arg);
+      continue;
+    }
     if (isa<Argument>(Address)) {
       Value *Copy = Builder.CreateAlloca(
           ArrayType::get(Builder.getInt8Ty(), bare(Declared)->getSizeInBits() / 8));
       Address->replaceAllUsesWith(Copy);
       Address = Copy;
     }
+    // An object that is passed by reference is used through its argument, and not its slot.
+    for (User *Use : Address->users())
+      if (auto *Store = dyn_cast<StoreInst>(Use);
+          Store && Declared && bare(Declared) && bare(Declared)->isTypePassByReference())
+        if (auto *Old = dyn_cast<Argument>(Store->getValueOperand()); Old && Old != &Arg)
+          Old->replaceAllUsesWith(&Arg);
     if (isAggregate(Declared))
       Builder.CreateMemCpy(Address, Align(), &Arg, Align(), bare(Declared)->getSizeInBits() / 8);
     else
       Builder.CreateStore(&Arg, Address);
     Arg.addAttr(Attribute::NoUndef);
   }
+  if (ReturnsVector)
+    returnElements(*Plain, *F.getArg(0));
   for (Argument &Old : F.args()) {
     for (User *Use : make_early_inc_range(Old.users()))
       if (auto *Store = dyn_cast<StoreInst>(Use))
@@ -164,7 +199,8 @@ Isolated::Isolated(const Function &Original) {
   inlineCalls(*F);
 
   Analyses Managers;
-  run(*F, Managers, "sroa");
+  run(*F, Managers, "lower-invoke,unreachableblockelim,sroa");
+  F->setPersonalityFn(nullptr);
   splitVectors(*F, Managers);
   run(*F, Managers, "lower-expect,lower-constant-intrinsics,simplifycfg,sroa");
   dropUnreadCopies(*F);

@@ -54,7 +54,8 @@ Path trace(const Value *V) {
   Path Found = trace(Base);
   if (Found.Type && isPointer(Found.Type))
     Found.Type = bare(cast<DIDerivedType>(Found.Type)->getBaseType());
-  for (uint64_t Bit = Offset.getZExtValue() * 8; isStruct(Found.Type);) {
+  for (uint64_t Bit = Offset.getZExtValue() * 8;
+       isStruct(Found.Type) && !elementOf(Found.Type, "span");) {
     auto Fields = fieldsOf(Found.Type);
     auto Field = find_if(reverse(Fields), [&](auto *F) { return F->getOffsetInBits() <= Bit; });
     if (Field == Fields.rend())
@@ -79,11 +80,20 @@ const DIType *bare(const DIType *Type) {
   return Type;
 }
 
+const DIType *elementOf(const DIType *Type, StringRef Name) {
+  auto *Class = dyn_cast_or_null<DICompositeType>(bare(Type));
+  if (!Class || Class->getName().split('<').first != Name || !Class->getScope() ||
+      Class->getScope()->getName() != "std" || Class->getTemplateParams().empty())
+    return nullptr;
+  auto *Element = dyn_cast_or_null<DIBasicType>(bare(Class->getTemplateParams()[0]->getType()));
+  return Element && Element->getEncoding() != dwarf::DW_ATE_boolean ? Element : nullptr;
+}
+
 bool isAggregate(const DIType *Type) {
   Type = bare(Type);
   if (auto *Basic = dyn_cast_or_null<DIBasicType>(Type))
     return Basic->getEncoding() == dwarf::DW_ATE_complex_float;
-  return isa_and_nonnull<DICompositeType>(Type);
+  return isa_and_nonnull<DICompositeType>(Type) && !Type->isTypePassByReference();
 }
 
 std::vector<const DILocalVariable *> parametersOf(const Function &F) {
@@ -137,6 +147,15 @@ json::Object TypeTable::describe(const DIType *Type) {
   } else if (Type->getTag() == dwarf::DW_TAG_array_type) {
     Row["kind"] = "array";
     Row["of"] = add(cast<DICompositeType>(Type)->getBaseType());
+  } else if (auto *Element = elementOf(Type, "vector"); Element && Type->getSizeInBits() == 192) {
+    Row["kind"] = "vector";
+    Row["of"] = add(Element);
+  } else if (auto *Element = elementOf(Type, "span"); Element && Type->getSizeInBits() == 128) {
+    Row["kind"] = "span";
+    Row["of"] = add(Element);
+  } else if (auto *Element = elementOf(Type, "array")) {
+    Row["kind"] = "array";
+    Row["of"] = add(Element);
   } else if (isStruct(Type)) {
     json::Array Fields;
     for (const DIDerivedType *Field : fieldsOf(Type))

@@ -16,6 +16,9 @@ const llvm::DIType *bare(const llvm::DIType *Type);
 /// A structure, union or complex number, which the ABI may split into several arguments.
 bool isAggregate(const llvm::DIType *Type);
 
+/// The element type of a `std::vector`, `span` or `array` of numbers, whichever `Name` says.
+const llvm::DIType *elementOf(const llvm::DIType *Type, llvm::StringRef Name);
+
 /// The source's parameters in order, with null for one that has no record.
 std::vector<const llvm::DILocalVariable *> parametersOf(const llvm::Function &F);
 

@@ -260,8 +260,10 @@ std::string runnable(Function &F) {
   for (GlobalObject &Global : Copy->global_objects()) {
     Global.setComdat(nullptr);
     if (auto *Variable = dyn_cast<GlobalVariable>(&Global); Variable && Variable->isDeclaration())
-      if (Variable->getValueType()->isSized())
+      if (Variable->getValueType()->isSized()) {
         Variable->setInitializer(Constant::getNullValue(Variable->getValueType()));
+        Variable->setConstant(false);
+      }
     if (!Global.isDeclaration() && Global.getName() != F.getName())
       Global.setLinkage(GlobalValue::InternalLinkage);
   }
@@ -270,6 +272,8 @@ std::string runnable(Function &F) {
   for (Function &Each : *Copy)
     if (Each.isDeclaration() && reportsError(Each) && !Each.isIntrinsic())
       new UnreachableInst(F.getContext(), BasicBlock::Create(F.getContext(), "", &Each));
+  if (Function *Marker = Copy->getFunction("konrul.result"))
+    ReturnInst::Create(F.getContext(), BasicBlock::Create(F.getContext(), "", Marker));
   for (GlobalVariable &Variable : Copy->globals()) // the tests set these
     if (!Variable.isConstant())
       Variable.setLinkage(GlobalValue::ExternalLinkage);

@@ -150,8 +150,11 @@ void Subscripts::askPolly() {
                                  Analyses.getResult<RegionInfoAnalysis>(F), Aliases, Remarks);
   Detection.detect(F);
   // Detection has delinearised every access of a valid region; the polyhedra are not needed.
-  for (const Region *R : Detection)
-    for (auto &[I, Modelled] : Detection.getDetectionContext(R)->InsnToMemAcc)
+  for (const Region *R : Detection) {
+    const auto *Context = Detection.getDetectionContext(R);
+    if (!Context)
+      continue;
+    for (auto &[I, Modelled] : Context->InsnToMemAcc)
       for (const SCEV *Subscript : Modelled.DelinearizedSubscripts) {
         Axis Each;
         SCEVExprContains(Subscript, [&](const SCEV *S) {
@@ -162,6 +165,7 @@ void Subscripts::askPolly() {
         if (!Each.Loops.empty())
           (*Delinearised)[I].push_back(Each);
       }
+  }
 }
 
 } // namespace konrul

@@ -14,6 +14,7 @@ from konrul.checking import check_einsum
 from konrul.containment import Failure, cores, run_contained
 from konrul.einsum.syntax import Line
 from konrul.errors import InputError, Refusal
+from konrul.frontend.clang import CPP_SUFFIXES
 from konrul.frontend.source import IR_SUFFIXES, Kernel, choose, read_kernels
 from konrul.lifting import lift_kernel
 from konrul.results import Answer, Lift, Report, Status, Strategy, Verdict
@@ -45,7 +46,9 @@ def lift(
         raise InputError(f"unknown target '{to}': choose from einsum, {', '.join(export.TARGETS)}")
     if strategy not in list(Strategy):
         raise InputError(f"unknown strategy '{strategy}': choose from {', '.join(Strategy)}")
-    if to == "c" and (len(set(map(Path, files))) != 1 or Path(files[0]).suffix in IR_SUFFIXES):
+    if to == "c" and (
+        len(set(map(Path, files))) != 1 or Path(files[0]).suffix in (*IR_SUFFIXES, *CPP_SUFFIXES)
+    ):
         raise InputError("the c target rewrites one C file at a time")
     if keep_order and to != "c":
         raise InputError("keeping the order is an option of the c target")

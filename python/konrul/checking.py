@@ -9,8 +9,8 @@ from konrul.einsum.syntax import Line
 from konrul.einsum.text import show_precondition
 from konrul.errors import Refusal
 from konrul.frontend.source import Kernel
-from konrul.lifting import Subject
 from konrul.results import Answer, Verdict
+from konrul.subject import Subject
 from konrul.verify.moves import FINITE, factors_inward
 from konrul.verify.trials import Counterexample
 

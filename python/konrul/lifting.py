@@ -13,11 +13,9 @@ from konrul.edit.trees import canonical, label, leaves, rename
 from konrul.einsum import syntax
 from konrul.einsum.bind import BindError, bind
 from konrul.einsum.describe import Describer
-from konrul.einsum.expr import Scalar
 from konrul.einsum.naming import letters
 from konrul.einsum.printer import print_lines
 from konrul.einsum.program import Accumulate, Assign, Program, Return, Statement
-from konrul.einsum.scope import Scope
 from konrul.einsum.syntax import Equation, Line, Number
 from konrul.einsum.text import show, show_precondition, show_views
 from konrul.errors import Refusal
@@ -25,33 +23,7 @@ from konrul.frontend.source import Kernel
 from konrul.measure.features import Features, index_name, read_features
 from konrul.results import Lift, Status, Step, Strategy
 from konrul.search import Attempt, Found, Search
-from konrul.split.outline import outline
-from konrul.summary.summary import Tree, cases, summarise
-from konrul.verify.proof import prove
-from konrul.verify.verifier import Verifier
-
-
-class Subject:
-    """A function, with all that is worked out from it before any candidate is seen."""
-
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
-        summary = summarise(kernel.listing)
-        self.outline = outline(summary, _covers)
-        own = dict.fromkeys(t for case in cases(summary.tree) for t in case.temporaries)
-        scalars = [
-            Scalar(p.name, p.type.number) for p in kernel.listing.parameters if p.type.number
-        ]
-        self.scope = Scope.of(self.outline, list(own), scalars)
-        self.verifier = Verifier(kernel, summary, self.outline)
-
-
-def _covers(tree: Tree, program: Program) -> bool:
-    known = {condition for case in cases(tree) for condition in case.facts.assumed.conditions}
-    try:
-        return len(prove(tree, program)) <= len(known)
-    except Refusal:
-        return False
+from konrul.subject import Subject, nest_einsums
 
 
 def lift_kernel(kernel: Kernel, strategy: Strategy, guess: Sequence[Line] = ()) -> Lift:
@@ -71,6 +43,8 @@ def lift_kernel(kernel: Kernel, strategy: Strategy, guess: Sequence[Line] = ()) 
         )
     except Refusal as refusal:
         result = replace(result, reason=str(refusal.at(position)))
+        if lifter is None and (nests := nest_einsums(kernel)):
+            result = replace(result, status=Status.PARTIAL, einsum=nests)
     if lifter is not None:
         spent = lifter.subject.verifier.seconds
         result = replace(

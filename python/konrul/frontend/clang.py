@@ -12,6 +12,8 @@ from konrul.errors import InputError
 from konrul.frontend import llvm
 from konrul.frontend.flags import faithful
 
+CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".C", ".hpp", ".hh")
+
 _OPTIONS = (
     *("-c", "-emit-llvm", "-o", "-", "-g", "-fstandalone-debug", "-fno-caret-diagnostics"),
     *("-Oz", "-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers"),
@@ -30,7 +32,11 @@ class Compiled:
 
 def compile_file(path: Path, flags: Sequence[str], keep: Collection[str] = ()) -> Compiled:
     """`keep` names functions to emit even if nothing calls them."""
-    language = [] if path.suffix in (".cc", ".cpp", ".cxx") else ["-x", "c", "-fgnu89-inline"]
+    language = (
+        ["-x", "c++", "-std=gnu++20"]
+        if path.suffix in CPP_SUFFIXES
+        else ["-x", "c", "-fgnu89-inline"]
+    )
     name = f"./{path}" if str(path).startswith("-") else str(path)
     command = [str(llvm.tool("clang")), *language, *faithful(flags), *_OPTIONS, name]
     with tempfile.NamedTemporaryFile(suffix=path.suffix) as extended:

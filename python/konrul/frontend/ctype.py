@@ -17,6 +17,8 @@ class Kind(Enum):
     POINTER = auto()
     ARRAY = auto()
     STRUCT = auto()
+    VECTOR = auto()
+    SPAN = auto()
     OPAQUE = auto()  # unions, functions, long double and the like
 
 
@@ -34,7 +36,7 @@ class CType:
     kind: Kind
     size: int = 0
     number: Type | None = None  # of a NUMBER, or of a COMPLEX one's parts
-    of: CType = field(init=False, repr=False)  # what a POINTER or an ARRAY holds
+    of: CType = field(init=False, repr=False)  # what a POINTER, ARRAY, VECTOR or SPAN holds
     fields: tuple[Field, ...] = field(default=(), repr=False)
 
     @property

@@ -120,6 +120,21 @@ class Listing:
                         found.setdefault(operand, []).append((where, instruction.op))
         return found
 
+    @cached_property
+    def vectors(self) -> tuple[str, ...]:
+        """The path of each vector and span that the parameters lead to."""
+        found = []
+        pending: list[tuple[str, CType, tuple[CType, ...]]] = [
+            (p.name, p.type, ()) for p in self.parameters
+        ]
+        for name, ctype, around in pending:
+            ctype = ctype.of if ctype.kind is Kind.POINTER else ctype
+            if ctype.kind in (Kind.VECTOR, Kind.SPAN):
+                found.append(name)
+            elif ctype not in around and len(around) < 3:
+                pending += [(f"{name}.{f.name}", f.type, (*around, ctype)) for f in ctype.fields]
+        return tuple(found)
+
     def phis(self, block: int) -> list[Instruction]:
         return [instruction for instruction in self.blocks[block] if instruction.op == "phi"]
 
@@ -186,7 +201,7 @@ def read_listing(text: str, name: str, position: Position) -> Listing:
 
     parameters = [known for known in map(variable, data["parameters"]) if known]
     if len(parameters) != len(data["arguments"]):
-        raise Refusal("it returns a struct, or its parameters have no debug information", position)
+        raise Refusal("it returns a struct, or its parameters lack debug information", position)
     if not data["reducible"]:
         raise Refusal("it jumps into the middle of a loop", position)
     loops = [

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from konrul.einsum import libm
 from konrul.errors import InputError, Position
 from konrul.frontend import llvm
-from konrul.frontend.clang import compile_file
+from konrul.frontend.clang import CPP_SUFFIXES, compile_file
 from konrul.frontend.listing import Listing, read_listing
 
 if TYPE_CHECKING:
@@ -69,8 +69,13 @@ def read_kernels(path: Path, names: Sequence[str] = (), flags: Sequence[str] = (
 
     compiled = compile_file(path, flags)
     kernels = _kernels(compiled.bitcode, path)
-    if "-fno-builtin" not in flags and any(
-        kernel.name.removesuffix("f") in _BUILTINS or kernel.name in _BUILTINS for kernel in kernels
+    if (
+        "-fno-builtin" not in flags
+        and path.suffix not in CPP_SUFFIXES
+        and any(
+            kernel.name.removesuffix("f") in _BUILTINS or kernel.name in _BUILTINS
+            for kernel in kernels
+        )
     ):
         # The file has its own version of a library function, which clang would pass over.
         return read_kernels(path, names, [*flags, "-fno-builtin"])
@@ -91,6 +96,9 @@ def choose(kernels: Sequence[Kernel], names: Sequence[str]) -> list[Kernel]:
     """The functions with these names or, given none, the files' own functions that have a loop."""
     if not names:
         return [kernel for kernel in kernels if kernel.in_main_file and kernel.has_loop]
+    names = [name.rpartition("::")[2] for name in names]
+    own = {kernel.name for kernel in kernels if kernel.in_main_file}
+    kernels = [kernel for kernel in kernels if kernel.in_main_file or kernel.name not in own]
     known = [kernel.name for kernel in kernels]
     for name in names:
         if name not in known:

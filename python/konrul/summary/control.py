@@ -14,7 +14,7 @@ class Plan:
     sequential: frozenset[int] = frozenset()  # loops, by header, that stay loops
     unrolled: frozenset[int] = frozenset()  # loops that are run one iteration at a time
     barriers: frozenset[int] = frozenset()  # loops that begin a new stage
-    skipped: frozenset[int] = frozenset()  # loops that cannot be lifted
+    returned: int | None = None  # the allocation that a returned vector owns
     struct_arrays: frozenset[str] = frozenset()  # pointers to more than one struct
 
 

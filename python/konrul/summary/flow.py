@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, TRUE, Expr, Load, Op, walk
+from konrul.einsum.expr import FALSE, TRUE, Apply, Const, Expr, Load, Op, Poly, walk
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.listing import Instruction, Literal, Loop
 from konrul.summary import library
-from konrul.summary.integers import Wrap
+from konrul.summary.integers import Wrap, is_size
 from konrul.summary.machine import Machine
 from konrul.summary.operations import same_type
 from konrul.summary.pointers import Value
@@ -178,10 +178,18 @@ class Flow:
         machine = self.machine
         if machine.sketched is not None:
             return
-        failure = machine.decide(failure, Wrap.KEEP, may_split=False)
+        failure = machine.decide(
+            failure,
+            Wrap.FORBID if is_size(failure) and failure.indices else Wrap.KEEP,
+            may_split=False,
+        )
         facts = machine.facts
-        if failure is FALSE:
-            return
+        match build.negate(failure):
+            case Const(1):
+                return
+            case Apply(Op.LE, (_, Poly() as margin)) if margin.indices:  # a bounds check
+                if (need := facts.sufficient([margin])) is not None and facts.assume(need):
+                    return
         if not facts.assumed.is_setting(failure) and any(
             isinstance(e, Load) and e.indices for e in walk(failure)
         ):

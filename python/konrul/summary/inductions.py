@@ -9,7 +9,20 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from konrul.einsum import build
-from konrul.einsum.expr import ZERO, Apply, Expr, Index, Load, Node, Op, Poly, Range, walk
+from konrul.einsum.expr import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Apply,
+    Expr,
+    Index,
+    Load,
+    Node,
+    Op,
+    Poly,
+    Range,
+    walk,
+)
 from konrul.einsum.rewrite import substitute, substitute_poly, transform
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
@@ -171,8 +184,9 @@ def _limit(machine: Machine, condition: Expr, index: Index) -> Poly:
             raise Refusal("this loop's condition is not a plain bound on a counter")
     if op is Op.NE and step.terms[0][1] < 0:
         step, room = -step, -room
-    if machine.sketched is None and not facts.proves(positive := build.nonnegative(step - 1)):
-        if facts.assumed.is_setting(positive) and not facts.proves(build.negate(positive)):
+    positive = facts.decide(build.nonnegative(step - 1))
+    if positive is FALSE or (positive is not TRUE and machine.sketched is None):
+        if positive is not FALSE and facts.assumed.is_setting(positive):
             raise Split(positive)
         _require(machine, [-room - 1] if op is Op.LE else [room, -room])
         return ZERO

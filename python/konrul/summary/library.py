@@ -39,6 +39,11 @@ def _free(machine: Machine, call: Instruction, _: Expr) -> None:
         raise Refusal(f"it frees {region.name}, which belongs to the caller")
 
 
+def _hand_over(machine: Machine, call: Instruction, guard: Expr) -> None:
+    first, last = map(machine.pointer, call.operands)
+    machine.hand_over(first, last, guard)
+
+
 def _stack(machine: Machine, call: Instruction, _: Expr) -> None:
     machine.define(call, Pointer(None))
 
@@ -106,9 +111,10 @@ def _fill(
 
 
 _FUNCTIONS: dict[str, Function] = {
-    **dict.fromkeys(["malloc", "calloc", "aligned_alloc"], _allocate),
+    **dict.fromkeys(["malloc", "calloc", "aligned_alloc", "_Znwm", "_Znam"], _allocate),  # and new
     **dict.fromkeys(["stacksave", "stackrestore"], _stack),
     **dict.fromkeys(["memcpy", "memmove"], _memcpy),
     "memset": _memset,
-    "free": _free,
+    **dict.fromkeys(["free", "_ZdlPv", "_ZdlPvm", "_ZdaPv", "_ZdaPvm"], _free),  # and delete
+    "konrul.result": _hand_over,
 }

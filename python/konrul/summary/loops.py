@@ -173,7 +173,7 @@ class Loops:
         self, loop: Loop, path: Path, sketch: Sketch, extent: Range
     ) -> dict[int, Value]:
         machine, facts = self.machine, self.machine.facts
-        if facts.shows(build.nonnegative(-extent.stop)):
+        if facts.proves(build.nonnegative(-extent.stop)):
             return {register: variable.start for register, variable in sketch.variables.items()}
         carried = {r: v for r, v in sketch.variables.items() if r not in sketch.counters}
         stale = {

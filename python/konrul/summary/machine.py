@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import (
+    TRUE,
     ZERO,
     Apply,
     Array,
@@ -29,10 +30,10 @@ from konrul.errors import Position, Refusal
 from konrul.frontend.ctype import Kind
 from konrul.frontend.listing import GlobalAddress, Instruction, Listing, Literal, Operand
 from konrul.summary import operations
-from konrul.summary.control import Plan, Split
+from konrul.summary.control import Plan, Retry, Split
 from konrul.summary.facts import Assumptions, Carried, Facts
 from konrul.summary.fuse import fuse_sums
-from konrul.summary.integers import Sizes, Wrap, is_size
+from konrul.summary.integers import Exact, Sizes, Wrap, is_size
 from konrul.summary.memory import Memory
 from konrul.summary.pointers import VOID, Owner, Places, Pointer, Region, Value
 from konrul.summary.simplify import simplify, simplify_poly
@@ -62,11 +63,13 @@ class Machine:
         self.places = Places(plan, listing.parameters)
         self.facts = Facts(Assumptions(), (), conditions)
         self.memory = Memory(self.facts)
+        self.copies: set[str] = set()  # parameters whose elements are passed by value
         self.registers: dict[int, Value] = dict(
             enumerate(map(self._argument, range(len(listing.arguments))))
         )
         self.accesses: list[Access] = []
         self.names: dict[Expr, str] = {}  # the source's variables, for what they came to hold
+        self.returned_length: Poly | None = None
         self.local_bytes: dict[str, Poly | None] = {}
         # While a loop is being sketched nothing is proved or recorded, but for what it writes.
         self.sketched: set[Array] | None = None
@@ -187,7 +190,12 @@ class Machine:
 
     def define(self, instruction: Instruction, value: Value) -> None:
         variable = instruction.variable
-        if variable and isinstance(value, Expr) and self.sketched is None:
+        if (
+            variable
+            and isinstance(value, Expr)
+            and self.sketched is None
+            and not variable.name.startswith("__")
+        ):
             self.names.setdefault(value, variable.name)
         typed = variable and variable.type.kind is Kind.POINTER and variable.type.of.uniform
         if (
@@ -222,12 +230,14 @@ class Machine:
                 return self.allocate(instruction, count * instruction.scales[0])
             case "select":
                 return self._select(*map(self.value, operands))
+            case "sdiv" | "ashr" if whole := _divided(instruction.op, *map(self.value, operands)):
+                return whole
             case "icmp" if isinstance(self.value(operands[0]), Pointer):
                 return _compare_pointers(instruction.detail, *map(self.pointer, operands))
             case "ptrtoint":
                 return self.pointer(operands[0])
             case "sub" if isinstance(self.value(operands[0]), Pointer):
-                return build.cast(_distance(*map(self.pointer, operands)), Type.I64)
+                return Exact(Type.I64, _distance(*map(self.pointer, operands)))
             case "recurse":
                 raise Refusal(
                     f"it calls {instruction.detail}, which is recursive or cannot be inlined"
@@ -257,7 +267,12 @@ class Machine:
         name, ctype = self.listing.parameters[at].name, self.listing.parameters[at].type
         if ctype.kind is Kind.POINTER:
             return Pointer(Region(name, ctype.of, Owner.CALLER))
-        if ctype.kind in (Kind.STRUCT, Kind.COMPLEX) and self.listing.arguments[at] == "ptr":
+        if ctype.kind is Kind.VECTOR:
+            self.copies.add(name)
+        if (
+            ctype.kind in (Kind.STRUCT, Kind.COMPLEX, Kind.VECTOR, Kind.SPAN)
+            and self.listing.arguments[at] == "ptr"
+        ):
             return Pointer(Region(name, ctype, Owner.VALUE))
         if ctype.kind is not Kind.NUMBER or ctype.number is None:
             raise Refusal(f"the type of the parameter {name} is not supported")
@@ -290,6 +305,8 @@ class Machine:
         return pointer
 
     def place(self, pointer: Pointer, kind: Type | None) -> Value:
+        if self.sketched is not None and pointer.region is None and kind:
+            return Carried(self.fresh("nothing"), kind)  # the loop may turn out to be empty
         offset = self.settle(pointer.offset)
         if self.sketched is not None:  # a walking pointer is taken to stay aligned
             offset = offset.replace(
@@ -330,6 +347,8 @@ class Machine:
         array = write.target.array
         if array.storage is Storage.TABLE:
             raise Refusal(f"it writes to the constant {array.name}")
+        if array.name in self.copies:
+            raise Refusal(f"it writes to its own copy of {array.name}")
         if self.sketched is not None:
             self.sketched.add(array)
             return
@@ -347,6 +366,8 @@ class Machine:
         if isinstance(value, Pointer):
             raise Refusal("it stores a pointer to memory")
         target = self.place(self.pointer(instruction.operands[1]), value.type)
+        if isinstance(target, Carried):
+            return
         if not isinstance(target, Load):
             name = target.name if isinstance(target, Scalar) else "a constant"
             raise Refusal(f"it assigns to {name}, a global or a field, which a drop-in cannot do")
@@ -366,12 +387,39 @@ class Machine:
         name = self.local_name(instruction)
         if self.sketched is None:
             self.local_bytes[name] = self.facts.upper_bound(simplify_poly(size, self.facts))
+        if instruction.register == self.places.plan.returned and not self.facts.ranges:
+            return Pointer(
+                Region(returned_array(self.listing).name, self.listing.returns.of, Owner.VECTOR)
+            )
         variable = instruction.variable
         declared = variable.type if variable and instruction.op == "alloca" else VOID
         return Pointer(Region(name, declared, Owner.FUNCTION))
 
+    def hand_over(self, first: Pointer, last: Pointer, guard: Expr) -> None:
+        """The function returns the vector that lies between these two."""
+        plan, region = self.places.plan, first.region
+        if guard is not TRUE and self.facts.assumed.is_setting(guard):
+            raise Split(guard)
+        owners = [r for r, name in self._locals.items() if region and name == region.name]
+        if region and region.owner is Owner.FUNCTION and plan.returned is None:
+            raise Retry(replace(plan, returned=owners[0]))
+        array = returned_array(self.listing)
+        if guard is not TRUE or first.offset is not ZERO or (region and region.name != array.name):
+            raise Refusal("the vector that it returns is not one that it allocates once")
+        self.returned_length = build.floordiv(self.settle(_distance(last, first)), array.type.size)
+
     def new_index(self) -> Index:
         return Index(self.fresh("i"))
+
+
+def returned_array(listing: Listing) -> Array:
+    name = "result"
+    while name in {
+        variable.name for variable in (*listing.parameters, *(g.variable for g in listing.globals))
+    }:
+        name += "_"
+    assert listing.returns.of.number is not None
+    return Array(name, listing.returns.of.number, Storage.POINTER)
 
 
 def _tests(condition: Expr) -> Iterator[Expr]:
@@ -387,6 +435,16 @@ def _settled(condition: Expr, facts: Facts) -> Expr:
     if isinstance(condition, Apply) and condition.op in (Op.AND, Op.OR, Op.NOT):
         return build.apply(condition.op, *(_settled(operand, facts) for operand in condition.args))
     return facts.decide(condition) if facts.assumed.is_setting(condition) else condition
+
+
+def _divided(op: str, distance: Value, by: Value) -> Expr | None:
+    """A distance in bytes, as one in elements."""
+    if isinstance(distance, Exact) and isinstance(by, Const) and 0 < by.value < 63:
+        whole, rest = distance.value.divide(
+            Poly.of(int(by.value) if op == "sdiv" else 1 << int(by.value))
+        )
+        return Exact(distance.type, whole) if rest is ZERO and distance.type.is_signed else None
+    return None
 
 
 def _distance(left: Pointer, right: Pointer) -> Poly:

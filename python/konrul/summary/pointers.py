@@ -21,6 +21,7 @@ VOID = CType(Kind.VOID)
 class Owner(Enum):
     CALLER = auto()  # behind a pointer, which may be null
     VALUE = auto()  # a field or a global itself
+    VECTOR = auto()  # the elements of a vector or a span
     FUNCTION = auto()  # on the stack or from malloc
 
 
@@ -95,6 +96,8 @@ class Places:
             if pointer.offset.value is None:
                 raise self._many_structs(region)
             return self.resolve(self._field(region, pointer.offset.constant), kind)
+        if region.type.kind in (Kind.VECTOR, Kind.SPAN) and region.owner is not Owner.FUNCTION:
+            return _end_of(region, pointer.offset, kind)
         element = region.type.element
         if kind is None:
             return self._pointer_in(region, pointer.offset)
@@ -183,3 +186,17 @@ class Places:
         array = self._array(region, kind)
         self.tables[array] = Table(array, values)
         return Load(array, (place,))
+
+
+def _end_of(region: Region, offset: Poly, kind: Type | None) -> Value:
+    """A vector holds its start and then its end. A span holds its start and then its length."""
+    elements = Region(region.name, region.type.of, Owner.VECTOR)
+    length = Scalar(f"{region.name}.size", Type.U64)
+    match offset.value, region.type.kind, kind:
+        case 0, _, None:
+            return Pointer(elements)
+        case 8, Kind.VECTOR, None:
+            return Pointer(elements, Poly.of(length) * region.type.of.size)
+        case 8, Kind.SPAN, Type.I64 | Type.U64:
+            return length
+    raise Refusal(f"it uses the capacity of {region.name}, or changes its length")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from konrul.einsum import build
 from konrul.einsum.expr import Apply, Array, Expr, Op, Poly, Reduce, Storage, walk
@@ -16,7 +17,7 @@ from konrul.summary.control import Plan, Retry, Split
 from konrul.summary.facts import Carried, Facts
 from konrul.summary.fuse import fuse_sums, is_one_to_one
 from konrul.summary.loops import Loops
-from konrul.summary.machine import Access, Machine
+from konrul.summary.machine import Access, Machine, returned_array
 from konrul.summary.simplify import simplifier, simplify
 from konrul.summary.stages import Repeat, Stage, Step, all_writes, stage_of
 
@@ -49,6 +50,7 @@ class Case:
     accesses: tuple[Access, ...]
     temporaries: tuple[Temporary, ...]
     tables: tuple[Table, ...]
+    length: Poly | None  # of a returned vector
     names: Mapping[Expr, str] = field(repr=False)
 
 
@@ -76,12 +78,31 @@ def summarise(listing: Listing) -> Summary:
     try:
         _check_limits(listing)
         returns = listing.returns
-        if returns.kind not in (Kind.VOID, Kind.NUMBER):
-            raise Refusal("it returns something other than a number")
+        if returns.kind not in (Kind.VOID, Kind.NUMBER, Kind.VECTOR):
+            raise Refusal("it returns something other than a number or a vector")
+        tree = explore(partial(_case, listing))
         names = tuple(parameter.name for parameter in listing.parameters)
-        return Summary(Signature(listing.name, names, returns.number), _tree(listing))
+        result = _returned(listing, tree) if returns.kind is Kind.VECTOR else None
+        return Summary(
+            Signature(listing.name, names, returns.number, listing.vectors, result), tree
+        )
     except Refusal as refusal:
         raise refusal.at(listing.position) from None
+
+
+def _returned(listing: Listing, tree: Tree) -> Temporary:
+    def length(tree: Tree) -> Poly:
+        if isinstance(tree, Fork):
+            then, otherwise = length(tree.then), length(tree.otherwise)
+            for kept, other in ((then, tree.otherwise), (otherwise, tree.then)):
+                if all(c.facts.proves(build.is_zero(kept - length(c))) for c in cases(other)):
+                    return kept
+            return Poly.of(build.select(tree.condition, then, otherwise))
+        if tree.length is None or not tree.facts.assumed.is_setting(tree.length):
+            raise Refusal("the length of the vector that it returns depends on the data")
+        return tree.length
+
+    return Temporary(returned_array(listing), (length(tree),))
 
 
 def _check_limits(listing: Listing) -> None:
@@ -92,14 +113,15 @@ def _check_limits(listing: Listing) -> None:
             raise Refusal(f"loops nest deeper than the limit of {MAX_LOOP_DEPTH}", loop.position)
 
 
-def _tree(listing: Listing) -> Tree:
+def explore(execute: Callable[[Plan, tuple[Expr, ...]], Case]) -> Tree:
+    """Execute again with each new plan, and on both sides of each split."""
     forks = 0
     arrays: frozenset[str] = frozenset()
 
-    def explore(conditions: tuple[Expr, ...], plan: Plan) -> Tree:
+    def visit(conditions: tuple[Expr, ...], plan: Plan) -> Tree:
         nonlocal forks
         try:
-            return _case(listing, plan, conditions)
+            return execute(plan, conditions)
         except Retry as retry:
             if retry.plan.struct_arrays != plan.struct_arrays:
                 raise  # every case must see the arguments in the same way
@@ -107,17 +129,17 @@ def _tree(listing: Listing) -> Tree:
                 raise Refusal(
                     "its loops depend on one another in a way that has no summary"
                 ) from None
-            return explore(conditions, retry.plan)
+            return visit(conditions, retry.plan)
         except Split as split:
             condition = split.condition
         if (forks := forks + 1) >= MAX_CASES:
             raise Refusal(f"its flags select more than {MAX_CASES} different computations")
         sides = (build.parts(Op.AND, side) for side in (condition, build.negate(condition)))
-        return Fork(condition, *(explore((*conditions, *side), plan) for side in sides))
+        return Fork(condition, *(visit((*conditions, *side), plan) for side in sides))
 
     while True:
         try:
-            return explore((), Plan(struct_arrays=arrays))
+            return visit((), Plan(struct_arrays=arrays))
         except Retry as retry:
             arrays, forks = retry.plan.struct_arrays, 0
 
@@ -132,6 +154,10 @@ def _case(listing: Listing, plan: Plan, conditions: tuple[Expr, ...]) -> Case:
         value = loops.flow.merge([(path, machine.number(end.operands[0])) for path, end in ends])
         assert isinstance(value, Expr)
         result = build.cast(value, kind)
+    return case_of(machine, loops, result)
+
+
+def case_of(machine: Machine, loops: Loops, result: Expr | None) -> Case:
     effect = finish(
         [*loops.stages.steps, *(stage_of(machine.memory) or [Stage(())])], result, machine.facts
     )
@@ -142,6 +168,7 @@ def _case(listing: Listing, plan: Plan, conditions: tuple[Expr, ...]) -> Case:
         tuple(machine.accesses),
         tuple(_temporaries(effect, machine.local_bytes)),
         tuple(machine.places.tables.values()),
+        machine.returned_length,
         machine.names,
     )
 

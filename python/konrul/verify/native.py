@@ -12,6 +12,7 @@ from konrul.einsum.evaluate import Cells
 from konrul.einsum.types import Number, Type
 from konrul.frontend.ctype import CType, Kind
 from konrul.frontend.source import Kernel
+from konrul.summary.machine import returned_array
 from konrul.summary.operations import machine_type
 
 Element = tuple[int, ...]
@@ -33,6 +34,7 @@ class Native:
     def __init__(self, kernel: Kernel) -> None:
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
+        binding.load_library_permanently("libstdc++.so.6")
         machine = binding.Target.from_default_triple().create_target_machine(opt=0)
         self.engine = binding.create_mcjit_compiler(
             binding.parse_assembly(kernel.runnable()), machine
@@ -43,6 +45,7 @@ class Native:
             ctypes.c_void_p if a == "ptr" else _ctype(machine_type(a)) for a in listing.arguments
         )
         returns = listing.returns.number and _ctype(listing.returns.number)
+        returns = ctypes.c_void_p if listing.returns.kind is Kind.VECTOR else returns
         self.function = ctypes.CFUNCTYPE(returns, *arguments)(
             self.engine.get_function_address(kernel.symbol)
         )
@@ -55,8 +58,9 @@ class Native:
     ) -> tuple[Number | None, dict[str, dict[Element, Number]]]:
         """The result, and the elements in and around those that `arrays` already has."""
         memory = _Memory(scalars, arrays, null)
+        used = {path.partition(".")[0] for path in (*scalars, *arrays)}
         for variable in self.listing.globals:
-            if variable.contents is None:
+            if variable.contents is None and variable.variable.name in used:
                 if address := self.engine.get_global_value_address(variable.symbol):
                     memory.fill(variable.variable.name, variable.variable.type, address)
         arguments = [
@@ -66,6 +70,14 @@ class Native:
             for p in self.listing.parameters
         ]
         result = self.function(*arguments)
+        if (
+            self.listing.returns.kind is Kind.VECTOR
+            and (vector := returned_array(self.listing)).name in arrays
+        ):
+            elements = _ctype(vector.type).from_address
+            memory.slots[vector.name] = {
+                e: elements(result + e[0] * vector.type.size) for e in arrays[vector.name][1]
+            }
         contents = {
             name: {at: slot.value for at, slot in slots.items()}
             for name, slots in memory.slots.items()
@@ -94,6 +106,9 @@ class _Memory:
         """What the pointer with this name points to."""
         if name in self.null:
             return None
+        if ctype.kind in (Kind.VECTOR, Kind.SPAN):
+            self.fill(name, ctype, address := self.block(ctype.size))
+            return address
         elements = list(self.arrays[name][1]) if name in self.arrays else []
         if not elements:
             address = self.block(max(ctype.size, 4096))
@@ -133,6 +148,13 @@ class _Memory:
             _ctype(ctype.number).from_address(address).value = self.scalars.get(name, 1)
         elif ctype.kind is Kind.POINTER:
             ctypes.c_void_p.from_address(address).value = self.allocate(name, ctype.of)
+        elif ctype.kind in (Kind.VECTOR, Kind.SPAN):
+            start, length = (
+                self.allocate(name, ctype.of) or 0,
+                int(self.scalars.get(f"{name}.size", 1)),
+            )
+            end = length if ctype.kind is Kind.SPAN else start + length * ctype.of.size
+            (ctypes.c_uint64 * 2).from_address(address)[:] = [start, end]
         elif ctype.fields:
             for member in ctype.fields:
                 self.fill(

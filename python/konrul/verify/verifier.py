@@ -74,7 +74,12 @@ class Verifier:
 
     @cached_property
     def _overlaps(self) -> tuple[Disjoint, ...]:
-        return overlaps(self.summary.tree)
+        result = self.summary.signature.result  # a new vector overlaps nothing
+        return tuple(
+            pair
+            for pair in overlaps(self.summary.tree)
+            if not (result and result.array in (pair.output, pair.other))
+        )
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
