@@ -11,6 +11,7 @@ from konrul.results import Answer, Lift, Report, Status, Strategy, Verdict
 
 if TYPE_CHECKING:
     from konrul.api import check, lift
+    from konrul.similar import find_similar
 
 __all__ = [
     "Answer",
@@ -21,6 +22,7 @@ __all__ = [
     "Strategy",
     "Verdict",
     "check",
+    "find_similar",
     "lift",
     "plugin",
 ]
@@ -30,4 +32,6 @@ def __getattr__(name: str) -> Any:
     """The solver and LLVM load when they are first needed."""
     if name in ("check", "lift"):
         return getattr(import_module("konrul.api"), name)
+    if name == "find_similar":
+        return import_module("konrul.similar").find_similar
     raise AttributeError(f"module 'konrul' has no attribute '{name}'")
