@@ -46,7 +46,7 @@ SIZES = [
     ]
 ]
 SPECIAL = [1, nan, -2, inf, 0, 3, -inf, 0.5, -1, 2, 0] * 40
-ROWS = {"row": [0, 2, 2, 5, 4, 9, 9, 12], "at": [3, 0, 7, 7, 1, 2, 9, 4, 4, 0, 8, 5] * 4}
+ROWS = {"row": [0, 2, 2, 5, 4, 9, 9, 12], "at": [3, 0, 7, 7, 1, 2, 9, 4, 4, 0, 8, 5] * 5}
 peak = greatest(k.upto(n), a[i * n + k])
 weight = lambda index: libm("exp", a[i * n + index] - peak)  # noqa: E731
 inside = (i + k - 1 >= 0) & (i + k - 1 < m)
@@ -134,6 +134,9 @@ KERNELS = {
     ),
     "stencil_after_copy": program(
         assign(y[j], x[j], J), assign(x[j], x[j - 1] - x[j + 1], j.upto(n - 1, 1))
+    ),
+    "bags": program(
+        assign(c[i * n + j], total(K, x[i * p + k] * b[at[i * p + k].to("int") * n + j]), I, J)
     ),
     "filter": program(assign(y[i], total(K, x[i + p - 1 - k] * b[k]), I)),
     "argmax": program(

@@ -60,6 +60,12 @@ def _dot(
         return Value(call("_dot", *evaluate.align([large, small], large.axes), dims), kept)
     if kind.is_float and len(inner) == 1 and large.axes == small.axes == (*kept, *inner):
         return Value(call(f"{dialect.module}.linalg.vecdot", large.code, small.code), kept)
+    own = [index for index in kept if index not in small.axes]
+    if kind.is_float and len(inner) == len(own) == 1:
+        batch = tuple(index for index in kept if index in small.axes)
+        matrices = evaluate.permuted(large, (*batch, *own, *inner)).code
+        columns = suffix(evaluate.permuted(small, (*batch, *inner)).code, "[..., None]", cheap=True)
+        return Value(suffix(infix("@", matrices, columns), "[..., 0]", cheap=True), (*batch, *own))
     letters = dict(zip(large.axes, string.ascii_letters[8:], strict=False))
     a, b, result = ("".join(letters[i] for i in axes) for axes in (large.axes, small.axes, kept))
     spec = quoted(f"{a},{b}->{result}")
