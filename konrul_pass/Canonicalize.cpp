@@ -129,7 +129,8 @@ Function *passAggregatesByPointer(Function &F) {
       Builder.CreateMemCpy(Address, Align(), &Arg, Align(), bare(Declared)->getSizeInBits() / 8);
     else
       Builder.CreateStore(&Arg, Address);
-    Arg.addAttr(Attribute::NoUndef);
+    if (isAggregate(Declared))
+      Arg.addAttr(Attribute::ReadOnly);
   }
   if (ReturnsVector)
     returnElements(*Plain, *F.getArg(0));
@@ -143,6 +144,24 @@ Function *passAggregatesByPointer(Function &F) {
   F.setLinkage(GlobalValue::ExternalLinkage);
   F.setComdat(nullptr);
   return Plain;
+}
+
+bool isOnlyRead(const Value *Address, const Instruction *Except) {
+  return all_of(Address->users(), [&](const User *Use) {
+    return Use == Except || isa<LoadInst>(Use) ||
+           (isa<GetElementPtrInst>(Use) && isOnlyRead(Use, Except));
+  });
+}
+
+// A struct that is passed by value and never changed can be read where the caller has it.
+void readArgumentsInPlace(Function &F) {
+  for (Argument &Arg : F.args())
+    if (auto *Copy = Arg.hasOneUse() ? dyn_cast<MemCpyInst>(Arg.user_back()) : nullptr)
+      if (auto *Local = dyn_cast<AllocaInst>(Copy->getRawDest());
+          Local && Arg.hasAttribute(Attribute::ReadOnly) && isOnlyRead(Local, Copy)) {
+        Copy->eraseFromParent();
+        Local->replaceUsesWithIf(&Arg, [](Use &) { return true; });
+      }
 }
 
 // SROA leaves copies of those parts of a struct that nothing reads.
@@ -167,7 +186,9 @@ void splitVectors(Function &F, Analyses &Managers) {
   if (none_of(instructions(F), [](Instruction &I) { return I.getType()->isVectorTy(); }))
     return;
   expandVectorIntrinsics(F);
+  restoreLanes(F);
   Managers.Functions.clear();
+  run(F, Managers, "adce");
   ScalarizerPass Scalarizer;
   Scalarizer.setScalarizeLoadStore(true);
   Managers.Functions.invalidate(F, Scalarizer.run(F, Managers.Functions));
@@ -203,6 +224,7 @@ Isolated::Isolated(const Function &Original) {
   F->setPersonalityFn(nullptr);
   splitVectors(*F, Managers);
   run(*F, Managers, "lower-expect,lower-constant-intrinsics,simplifycfg,sroa");
+  readArgumentsInPlace(*F);
   dropUnreadCopies(*F);
   run(*F, Managers, "adce,loop-simplify");
   for (StringRef Key : {"target-cpu", "target-features", "tune-cpu"})

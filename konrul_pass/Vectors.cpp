@@ -1,10 +1,14 @@
 #include "Vectors.h"
 
+#include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 
+#include "llvm/IR/PatternMatch.h"
+
 using namespace llvm;
+using namespace llvm::PatternMatch;
 
 namespace konrul {
 namespace {
@@ -36,6 +40,14 @@ Value *alternate(IRBuilder<> &Builder, Value *A, Value *B) {
 Value *expand(IntrinsicInst &Call) {
   SmallVector<StringRef> Words; // llvm.x86.avx.max.ps.256
   Call.getCalledFunction()->getName().split(Words, '.');
+  if (Words.size() >= 4 && Words[1] == "x86" &&
+      (Words[3] == "blendv" || Words[3] == "blendvps" || Words[3] == "blendvpd")) {
+    Value *Test;
+    if (!match(Call.getArgOperand(2), m_BitCast(m_SExt(m_Value(Test)))) ||
+        Test->getType() != CmpInst::makeCmpResultType(Call.getType()))
+      return nullptr;
+    return IRBuilder<>(&Call).CreateSelect(Test, Call.getArgOperand(1), Call.getArgOperand(0));
+  }
   if (Words.size() < 5 || Words[1] != "x86" || Call.arg_size() != 2 ||
       (Words[4] != "ps" && Words[4] != "pd"))
     return nullptr;
@@ -50,7 +62,74 @@ Value *expand(IntrinsicInst &Call) {
   return Words[3] == "addsub" ? alternate(Builder, A, B) : nullptr;
 }
 
+// `__m128i` is two longs, whatever it holds. This gives the value in the lanes that it is used as.
+Value *inLanes(Value *V, Type *Lanes, DenseMap<std::pair<Value *, Type *>, Value *> &Done) {
+  auto *I = dyn_cast<Instruction>(V);
+  if (V->getType() == Lanes)
+    return V;
+  if (!I)
+    return isa<Constant>(V) ? ConstantFoldCastOperand(Instruction::BitCast, cast<Constant>(V),
+                                                      Lanes, DataLayout("e"))
+                            : nullptr;
+  if (auto Known = Done.find({V, Lanes}); Known != Done.end())
+    return Known->second;
+  IRBuilder<> Builder(I);
+  Value *&Result = Done[{V, Lanes}];
+  if (auto *Load = dyn_cast<LoadInst>(I); Load && Load->isSimple())
+    return Result = Builder.CreateAlignedLoad(Lanes, Load->getPointerOperand(), Load->getAlign());
+  if (auto *Phi = dyn_cast<PHINode>(I)) {
+    PHINode *Retyped = Builder.CreatePHI(Lanes, Phi->getNumIncomingValues());
+    Result = Retyped;
+    for (auto [Incoming, Block] : zip(Phi->incoming_values(), Phi->blocks())) {
+      Value *Each = inLanes(Incoming, Lanes, Done);
+      Retyped->addIncoming(
+          Each ? Each : IRBuilder<>(Block->getTerminator()).CreateBitCast(Incoming, Lanes), Block);
+    }
+    return Retyped;
+  }
+  if (isa<BitCastInst>(I))
+    return inLanes(I->getOperand(0), Lanes, Done);
+  if (!I->isBitwiseLogicOp() || !Lanes->isIntOrIntVectorTy())
+    return nullptr;
+  Value *A = inLanes(I->getOperand(0), Lanes, Done), *B = inLanes(I->getOperand(1), Lanes, Done);
+  return A && B ? Done[{V, Lanes}] = Builder.CreateBinOp(cast<BinaryOperator>(I)->getOpcode(), A, B)
+                : nullptr;
+}
+
+bool changesLanes(Value *V) {
+  auto *Cast = dyn_cast<BitCastInst>(V);
+  return Cast && Cast->getSrcTy()->isVectorTy() && Cast->getDestTy()->isVectorTy() &&
+         Cast->getSrcTy()->getScalarSizeInBits() != Cast->getDestTy()->getScalarSizeInBits();
+}
+
+// The narrowest lanes that a stored value was last computed in.
+Type *lanesOf(Value *V, unsigned Depth = 0) {
+  auto *I = dyn_cast<Instruction>(V);
+  if (changesLanes(V))
+    return I->getOperand(0)->getType();
+  if (I && Depth < 4 && (isa<PHINode>(I) || I->isBitwiseLogicOp()))
+    for (Value *Operand : I->operands())
+      if (Type *Found = lanesOf(Operand, Depth + 1))
+        return Found;
+  return nullptr;
+}
+
 } // namespace
+
+void restoreLanes(Function &F) {
+  DenseMap<std::pair<Value *, Type *>, Value *> Done;
+  SmallVector<Instruction *> All(make_pointer_range(instructions(F)));
+  for (Instruction *I : All) {
+    if (auto *Store = dyn_cast<StoreInst>(I)) {
+      if (Type *Lanes = lanesOf(Store->getValueOperand()))
+        if (Value *Plain = inLanes(Store->getValueOperand(), Lanes, Done))
+          Store->setOperand(0, Plain);
+    } else if (changesLanes(I)) {
+      if (Value *Plain = inLanes(I->getOperand(0), I->getType(), Done))
+        I->replaceAllUsesWith(Plain);
+    }
+  }
+}
 
 void expandVectorIntrinsics(Function &F) {
   for (Instruction &I : make_early_inc_range(instructions(F)))

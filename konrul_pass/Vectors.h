@@ -5,7 +5,10 @@
 
 namespace konrul {
 
-/// Rewrites those that have an exact equivalent in plain vector instructions.
+/// Gives integer vectors the lanes that they are computed in, rather than those of `__m128i`.
+void restoreLanes(llvm::Function &F);
+
+/// Rewrites the intrinsics that have an exact equivalent in plain vector instructions.
 void expandVectorIntrinsics(llvm::Function &F);
 
 } // namespace konrul

@@ -60,7 +60,7 @@ def apply(op: Op, *args: Expr) -> Expr:
             return inner
         case (Op.MUL | Op.DIV, (kept, Const(1))) | (Op.MUL, (Const(1), kept)):
             return kept
-        case (Op.ADD | Op.SUB, (kept, Const(0))) | (Op.ADD, (Const(0), kept)) if (
+        case (Op.ADD | Op.SUB | Op.OR, (kept, Const(0))) | (Op.ADD | Op.OR, (Const(0), kept)) if (
             kind.is_integer or (isinstance(kept, Reduce) and kept.op is Op.ADD)
         ):
             return kept  # the sign of a zero sum is not kept

@@ -179,6 +179,12 @@ class Describer:
                 return Operation(
                     "?", (self.term(args[0]), *self._operands(*args[1:], promoted=False))
                 )
+            case Op.MAX if (
+                expr.type.is_integer
+                and expr.type.bits >= 32
+                and args[1] is build.apply(Op.NEG, args[0])
+            ):
+                return Function("abs", (self.typed(args[0]),))
             case Op.MIN | Op.MAX:
                 return Function(
                     "f" * expr.type.is_float + op, self._operands(*args, promoted=False)

@@ -370,6 +370,19 @@ def _cofactor(monomial: Monomial, divisor: Monomial) -> Monomial | None:
     return monomial
 
 
+def is_total(expr: Expr) -> bool:
+    """Whether it can be evaluated anywhere: it reads no memory, and cannot divide by zero."""
+    return not any(isinstance(node, Load) or divisor_of(node) for node in walk(expr))
+
+
+def divisor_of(expr: Expr) -> Expr | None:
+    """What an integer division divides by, unless that is a constant."""
+    divides = isinstance(expr, Apply) and expr.op in (Op.DIV, Op.REM, Op.FLOORDIV)
+    return (
+        expr.children[1] if divides and not expr.type.is_float and expr.children[1].free else None
+    )
+
+
 def walk(*roots: Expr) -> Iterator[Expr]:
     """Every distinct subexpression, parents before their children and left before right."""
     seen: set[Expr] = set()

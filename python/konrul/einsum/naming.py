@@ -52,14 +52,7 @@ def _rebound(
     rest = list(ranges)
     while rest:
         r, index = rest.pop(0), Index(next(letters(taken)))
-        sign, offset = _origin(r.index, exprs, has_target)
-        if shrinking := [
-            t for t in r.extent.terms if t[1] < 0 and any(isinstance(a, Index) for a in t[0])
-        ]:
-            sign, offset = (
-                1,
-                -Poly(tuple(shrinking)) - min(r.extent.constant, 0) - r.start,
-            )  # the rest of a row
+        sign, offset = _origin(r, exprs, has_target)
         first, last = (offset + end * sign for end in (r.start, r.stop - 1))
         start, stop = (first, last + 1) if sign > 0 else (last, first + 1)
         done.append(Range(index, *(Poly.of(tidy(bound, taken)) for bound in (start, stop))))
@@ -79,30 +72,43 @@ def _subscripts(load: Load) -> tuple[Poly, ...]:
     return natural_view(load).from_start().subscripts(load) or load.subscripts
 
 
-def _origin(index: Index, exprs: Sequence[Expr], has_target: bool) -> tuple[int, Poly]:
+def _origin(r: Range, exprs: Sequence[Expr], has_target: bool) -> tuple[int, Poly]:
     """The sign and offset of the subscript that should become the bare index."""
+    target = exprs[0] if has_target else None
+    if (
+        isinstance(target, Load)
+        and target.array.storage is Storage.TEMPORARY
+        and Poly.of(r.index) in target.subscripts
+    ):
+        return 1, ZERO
+    outer = frozenset().union(*(e.indices for e in exprs))
     found = []
     for load in (node for node in walk(*exprs) if isinstance(node, Load)):
         for subscript in _subscripts(load):
-            split = subscript.linear(index)
-            if split and split[0].value in (1, -1):
-                outside = split[1].indices <= frozenset().union(*(e.indices for e in exprs))
-                later = any("%" in other.name or "'" in other.name for other in split[1].indices)
-                quotients = any(
-                    a.indices and not isinstance(a, Index | Load) for a in split[1].children
-                )
-                if outside and not later and not quotients:
-                    found.append((load is exprs[0] and has_target, split[0].constant, split[1]))
-    origins = [(sign, offset) for _, sign, offset in found]
-    if not origins:
+            split = subscript.linear(r.index)
+            if split and split[0].value in (1, -1) and _is_plain(split[1], outer):
+                found.append((load is target, (split[0].constant, split[1])))
+    origins = [origin for _, origin in found]
+    if found and found[0][0] and (origins[0][1].value is not None or origins[0][0] < 0):
+        return origins[0]
+    if origins and all(sign < 0 for sign, _ in origins):
+        return origins[0]
+    # A range that shrinks as an outer index grows is the rest of a row.
+    if shrinking := [
+        t for t in r.extent.terms if t[1] < 0 and len(t[0]) == 1 and isinstance(t[0][0], Index)
+    ]:
+        return 1, -Poly(tuple(shrinking)) - min(r.extent.constant, 0) - r.start
+    if not origins or (1, ZERO) in origins:
         return 1, ZERO
-    is_target, sign, offset = found[0]
-    if is_target and (offset.value is not None or offset.indices or sign < 0):
-        return sign, offset
-    if (1, ZERO) in origins:
-        return 1, ZERO
-    return (
-        (sign, offset)
-        if len(set(origins)) == 1 or offset.value is not None or offset.indices or sign < 0
-        else (1, ZERO)
+    offset = origins[0][1]
+    return origins[0] if len(set(origins)) == 1 or offset.value is not None else (1, ZERO)
+
+
+def _is_plain(offset: Poly, outer: Collection[Index]) -> bool:
+    """Whether it would make a readable bound: a sum of names and loads that are already in scope."""
+    named = all(index in outer and index.name.isidentifier() for index in offset.indices)
+    simple = (
+        len(m) < 2 and all(isinstance(a, Index | Load) or not a.indices for a in m)
+        for m, _ in offset.terms
     )
+    return named and all(simple)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+import struct
 from enum import StrEnum
 from functools import cached_property
 
@@ -68,6 +69,19 @@ class Type(StrEnum):
         if self.is_float or other.is_float or other is Type.INT:
             return self is other
         return self is Type.INT or (self.lowest <= other.lowest and other.highest <= self.highest)
+
+    def pack(self, value: Number) -> bytes:
+        return struct.pack(self._format, value)
+
+    def unpack(self, contents: bytes, at: int = 0) -> Number:
+        """The element with this number."""
+        value: Number = struct.unpack_from(self._format, contents, at * self.size)[0]
+        return value
+
+    @cached_property
+    def _format(self) -> str:
+        letter = ("..fd" if self.is_float else "bhiq")[self.size.bit_length() - 1]
+        return f"<{letter if self.is_signed else letter.upper()}"
 
     def convert(self, value: Number) -> Number:
         """Convert as C does: round to a float, or truncate and wrap to an integer."""

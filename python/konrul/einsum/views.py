@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from konrul.einsum.expr import ONE, ZERO, Apply, Array, Expr, Load, Poly, Storage
+from konrul.einsum.expr import ONE, ZERO, Apply, Array, Expr, Load, Poly, Storage, divisor_of
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,18 @@ class View:
         if self.strides is None:
             return (load.subscripts[0], rest)
         for stride in self.strides:
-            subscript, rest = rest.divide(stride)
+            wrapped = Poly(
+                tuple(
+                    t
+                    for t in rest.terms
+                    if t[1] < 0
+                    and stride.atom in t[0]
+                    and any(divisor_of(a) is stride for a in t[0])
+                    and len(t[0]) == 2
+                )
+            )
+            subscript, rest = (rest - wrapped).divide(stride)
+            rest += wrapped  # the `- n * (j // n)` of a remainder stays with its `j`
             if rest.value is not None and rest.value < 0 < subscript.constant:  # a row's end
                 subscript, rest = subscript - 1, rest + stride
             subscripts.append(subscript)
@@ -59,8 +70,9 @@ def natural_view(load: Load) -> View:
             )
         )
     )
-    if len(strides) == 1 and strides[0].children and strides[0].constant == 1:
-        strides = [strides[0] - 1, ONE]  # a diagonal
+    for diagonal in [s for s in strides if s.children and s.constant == 1]:
+        if len(strides) == 1 or diagonal - 1 in strides:
+            strides = list(dict.fromkeys([*(s - 1 if s is diagonal else s for s in strides), ONE]))
     # An offset that the caller sets is part of the view. A constant belongs in a subscript.
     offset = Poly(tuple(t for t in address.terms if t[0] and not any(a.indices for a in t[0])))
     backward = any(f < 0 and any(atom.indices for atom in m) for m, f in address.terms)

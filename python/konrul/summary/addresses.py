@@ -135,7 +135,7 @@ def _separate(gap: Poly, facts: Facts, assume: bool) -> list[Poly]:
     if (
         not assume
         or stride.value
-        or (need := facts.sufficient(_margins(rest, stride, facts))) is None
+        or (need := facts.sufficient(_margins(rest, stride, facts), scan=True)) is None
     ):
         return [gap]
     # With two strides of unknown size, either may be the larger.

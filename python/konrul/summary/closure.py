@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import (
+    ONE,
+    TRUE,
     ZERO,
     Apply,
     Array,
@@ -21,7 +23,7 @@ from konrul.einsum.expr import (
     walk,
 )
 from konrul.einsum.program import Accumulate, Assign, Write, expressions
-from konrul.einsum.rewrite import transform
+from konrul.einsum.rewrite import substitute, transform
 from konrul.summary.addresses import may_collide
 from konrul.summary.facts import Carried, Facts
 from konrul.summary.fuse import collides_with_itself, fuse_sums, fuse_writes
@@ -56,11 +58,14 @@ class Closure:
         self.recurrences = {recurrence.variable: recurrence for recurrence in recurrences}
         self.unknown: set[Node] = {*self.arrays, *self.recurrences}
         self.solutions: dict[Carried, Solution] = {}
+        self.cells: dict[Carried, Dependence] = {}
         self.lifted: dict[Array, Lifted] = {}
 
     def close(self) -> tuple[list[list[Write]], dict[Carried, Expr]]:
         """Each array's writes, and the final value of each variable."""
         self._rewrite(self._untouched)
+        for array in self.writes:
+            self._carry(array)
         while self.recurrences or len(self.lifted) < len(self.writes):
             if not (self._solve_variables() or self._solve_arrays()):
                 raise self._blame()
@@ -91,6 +96,30 @@ class Closure:
         if any(self._precedes(write, load, facts) for write in self.writes.get(load.array, ())):
             return expr
         return self.outer.read(load, facts)
+
+    def _carry(self, array: Array) -> None:
+        """A read of what the previous iteration wrote, as in `y[i] = y[i - 1] + x[i]`, is a variable."""
+        (write, *others), index = self.writes[array], self.loop.index
+        if others or write.ranges or write.guard is not TRUE or self._depends(_places(write)):
+            return
+        previous, first = (
+            substitute(write.target, {index: at}) for at in (Poly.of(index) - 1, -ONE)
+        )
+        assert isinstance(previous, Load) and isinstance(first, Load)
+        if not any(self._is_stale(node, previous) for node in walk(write.value)):
+            return
+        if self._precedes(write, write.target, self.inside):
+            return
+        variable = Carried(f"{array.name}%carried", array.type)
+        self.cells[variable] = Dependence(previous, write)
+        self._rewrite(lambda expr, _: variable if self._is_stale(expr, previous) else expr)
+        value = self.writes[array][0].value
+        if isinstance(write, Accumulate):
+            value = build.apply(Op.ADD, self.outer.read(write.target, self.inside), value)
+        start = self.outer.read(first, self.facts.given(build.nonnegative(self.loop.stop - 1)))
+        self.writes[array] = [Assign(write.target, value)]
+        self.recurrences[variable] = Recurrence(variable, start, value, index)
+        self.unknown.add(variable)
 
     def _solved(self, expr: Expr, facts: Facts) -> Expr:
         now = Poly.of(self.loop.index)
@@ -241,7 +270,7 @@ class Closure:
     def _blame(self) -> Dependence:
         for variable, recurrence in self.recurrences.items():
             if variable in recurrence.update.free:
-                return Dependence(variable)
+                return self.cells.get(variable) or Dependence(variable)
         for array, writes in self.writes.items():
             for write in writes if array not in self.lifted else ():
                 for node in walk(*expressions(write)):

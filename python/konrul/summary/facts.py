@@ -24,13 +24,16 @@ from konrul.einsum.expr import (
     Array,
     Expr,
     Index,
+    Load,
     Node,
     Op,
     Poly,
     Range,
     Reduce,
+    is_total,
     walk,
 )
+from konrul.einsum.rewrite import substitute
 from konrul.einsum.types import Type
 from konrul.summary import smt
 from konrul.summary.witness import witnesses
@@ -118,11 +121,13 @@ class Facts:
                 return self._nonnegative(value - 1) or self._nonnegative(-value - 1)
         return False
 
-    def lower_bound(self, value: Poly) -> Poly | None:
-        """A bound that depends on no index."""
+    def lower_bound(self, value: Poly, scan: bool = False) -> Poly | None:
+        """A bound that depends on no index. With `scan`, it may take the extremes of an array."""
         for r in reversed(self.ranges):
             if r.index in value.free:
-                if (bound := self._eliminate(value, r)) is None:
+                if (
+                    bound := self._eliminate(self._scanned(value, r) if scan else value, r)
+                ) is None:
                     return None
                 value = bound
         return None if value.indices else value
@@ -131,13 +136,15 @@ class Facts:
         bound = self.lower_bound(-value)
         return None if bound is None else -bound
 
-    def sufficient(self, values: Iterable[Poly]) -> Expr | None:
+    def sufficient(self, values: Iterable[Poly], scan: bool = False) -> Expr | None:
         """A condition on the arguments under which none of the values is ever negative."""
         needs = []
         for value in values:
             if not self.proves(nonnegative(value)):
-                bound = self.lower_bound(value)
-                if bound is None or not self.assumed.is_setting(bound):
+                bound = self.lower_bound(value, scan)
+                if bound is None or not (
+                    self.assumed.is_argument if scan else self.assumed.is_setting
+                )(bound):
                     return None
                 needs.append(nonnegative(bound))
         return all_of(needs)
@@ -151,7 +158,9 @@ class Facts:
         extents = filter(None, (self.upper_bound(r.extent) for r in self.ranges))
         reached = [*self.conditions, *(nonnegative(extent - 1) for extent in extents)]
         skipped = [negate(c) for c in dict.fromkeys(reached) if self.assumed.is_setting(c)]
-        for each in list(skipped):  # n <= 0 adds nothing to n <= 1
+        for each in (
+            list(skipped) if all(map(is_total, [*skipped, condition])) else ()
+        ):  # n <= 0 adds nothing to n <= 1
             if any(
                 other is not each and Facts(Assumptions()).given(each).shows(other)
                 for other in skipped
@@ -163,7 +172,7 @@ class Facts:
     def _clauses(self, condition: Expr) -> list[Expr]:
         """Short conditions that together say the same here. Argument checks come as a tangle."""
         clauses = _distributed(condition)
-        if len(clauses) == 1:
+        if len(clauses) == 1 or not is_total(condition):
             return clauses
         whole, kept = self.given(condition), list[Expr]()
         for clause in clauses:
@@ -239,6 +248,18 @@ class Facts:
                         return True
         return _least(value, known) >= 0
 
+    def _scanned(self, value: Poly, r: Range) -> Poly:
+        stop = self.upper_bound(r.stop) if r.start is ZERO else None
+        for atom in value.children:
+            slope = (value.linear(atom) or (value,))[0].value
+            if isinstance(atom, Load) and atom.indices == {r.index} and stop and slope:
+                each = Range(Index("each"), ZERO, stop + int(bool(r.stop.indices)))
+                element = substitute(atom, {r.index: Poly.of(each.index)})
+                value = value.replace(
+                    {atom: Reduce(Op.MIN if slope > 0 else Op.MAX, (each,), element)}
+                )
+        return value
+
     def _eliminate(self, value: Poly, r: Range) -> Poly | None:
         """A lower bound that does not depend on this range's index."""
         for atom in value.children:
@@ -304,8 +325,8 @@ def _distributed(condition: Expr) -> list[Expr]:
         return [clause for conjunct in conjuncts for clause in _distributed(conjunct)]
     options = parts(Op.OR, condition)
     compound = [option for option in options if len(parts(Op.AND, option)) > 1]
-    # Only where no test protects a load, since the tests change places.
-    if len(compound) != 1 or any(isinstance(node, Array) for node in condition.free):
+    # Only where no test protects another, since the tests change places.
+    if len(compound) != 1 or not is_total(condition):
         return [condition]
     rest = [option for option in options if option is not compound[0]]
     return [any_of([*rest, clause]) for clause in _distributed(compound[0])]

@@ -65,6 +65,12 @@ def fuse_sums(expr: Expr, facts: Facts) -> Expr:
             _term_piece(term, guard, facts) for sign, term, guard in terms if sign == negative
         ]
         fused = _fuse(pieces, facts)
+        if (apart := [each for piece in fused for each in _term_by_term(piece)]) != fused:
+            fused = min(
+                fused,
+                _fuse(apart, facts),
+                key=lambda some: sum(len(_term_by_term(p)) for p in some),
+            )
         changed |= fused != pieces
         total += [(negative, _term(piece)) for piece in fused]
     # What is left beside the sum must keep its order of operations.
@@ -175,6 +181,13 @@ def _term_piece(term: Expr, guard: Expr, facts: Facts) -> Piece:
         return Piece((), (term,), guard)
     ranges, names = substitute_ranges(term.ranges, {}, facts.indices)
     return Piece(ranges, (substitute(term.body, names),), guard)
+
+
+def _term_by_term(piece: Piece) -> list[Piece]:
+    """An unrolled body may add up its terms before it adds them to the sum."""
+    terms = build.parts(Op.ADD, piece.parts[0])
+    alike = len({frozenset(_arrays(replace(piece, parts=(term,)))) for term in terms}) == 1
+    return [replace(piece, parts=(term,)) for term in terms] if piece.ranges and alike else [piece]
 
 
 def _term(piece: Piece) -> Expr:
@@ -297,9 +310,9 @@ def _extended(main: Piece, at: int, extra: Piece, facts: Facts) -> Piece | None:
 
 def _detile(piece: Piece, facts: Facts, has_remainder: bool) -> Piece:
     """`f(size * tile + i)`, over tiles that fill a range, is `f(i)` over that range."""
-    for (at, outer), (_, inner) in itertools.combinations(enumerate(piece.ranges), 2):
+    for (at, outer), (_, inner) in itertools.permutations(enumerate(piece.ranges), 2):
         cut_short = outer.index in inner.free
-        if not cut_short and not (has_remainder and inner.stop.value):
+        if inner.index in outer.free or not cut_short and not (has_remainder and inner.stop.value):
             continue
         others = [r for r in piece.ranges if r not in (outer, inner)]
         pair = {outer.index, inner.index}
@@ -315,7 +328,7 @@ def _detile(piece: Piece, facts: Facts, has_remainder: bool) -> Piece:
         if _key(again, facts) != _key(piece, facts):
             continue
         if (extent := _tiled_extent(outer, inner, sizes[0], facts)) is not None:
-            others.insert(at, Range(inner.index, ZERO, extent))
+            others.insert(min(at, len(others)), Range(inner.index, ZERO, extent))
             return _detile(replace(flat, ranges=tuple(others)), facts, has_remainder)
     return piece
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import ZERO, Array, Expr, Load, Node, Poly, Range
+from konrul.einsum.expr import ZERO, Array, Expr, Load, Node, Op, Poly, Range
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.listing import Instruction, Loop
@@ -264,30 +264,56 @@ class Loops:
         for register, cell in cells.items():
             stages.store(cell, _typed(starts[register], cell))
 
-        now = Poly.of(extent.index)
-        even = build.is_zero(now - build.floordiv(now, 2) * 2)
-        current = odd = dict[int, Value](pointers)
+        # Buffers that change places are back where they were every so many iterations.
+        turns = [dict[int, Value](pointers)]
+        names = {sketch.variables[register].current: register for register in pointers}
+        sources = {r: _source(sketch.variables[r].update, names) for r in pointers}
+        while (
+            following := {r: turns[-1].get(sources[r], start) for r, start in pointers.items()}
+        ) != turns[0]:
+            if following in turns:
+                break
+            turns.append(following)
         with stages.repeat(extent, sketch.written | {cell.array for cell in cells.values()}):
-            # Buffers that swap are back in place every second iteration.
-            for turn in [(even,), (build.negate(even),)] if pointers else [()]:
-                odd = current
-                with machine.under(machine.facts.given(build.all_of(turn))):
-                    updates = self._body(loop, sketch, {**cells, **current}, turn)
+            for at, current in enumerate(turns):
+                turn = _is_turn(Poly.of(extent.index), at, len(turns))
+                with machine.under(machine.facts.given(turn)):
+                    updates = self._body(
+                        loop, sketch, {**cells, **current}, tuple(build.parts(Op.AND, turn))
+                    )
+                if {register: updates[register] for register in pointers} != turns[
+                    (at + 1) % len(turns)
+                ]:
+                    raise Refusal(
+                        "a pointer in this loop neither advances by a fixed step nor swaps with another"
+                    )
                 for register, cell in cells.items():
-                    stages.store(cell, _typed(updates[register], cell), build.all_of(turn))
-                current = {register: updates[register] for register in pointers}
+                    stages.store(cell, _typed(updates[register], cell), turn)
                 stages.flush()
-        if current != pointers:
-            raise Refusal(
-                "a pointer in this loop neither advances by a fixed step nor swaps with another"
-            )
         total = count(extent.stop, machine.facts)
         finals = {register: counter.at(total) for register, counter in sketch.counters.items()}
-        for register, start in pointers.items():
-            used = stages.is_used_after(register, loop)
-            unswapped = build.is_zero(total - build.floordiv(total, 2) * 2)
-            finals[register] = machine.choose(unswapped, start, odd[register]) if used else start
+        finals |= turns[0]
+        for register in (r for r in pointers if stages.is_used_after(r, loop)):
+            for at, current in enumerate(turns[1:], 1):
+                finals[register] = machine.choose(
+                    _is_turn(total, at, len(turns)), current[register], finals[register]
+                )
         return finals | cells
+
+
+def _source(update: Value, names: Mapping[Carried, int]) -> int:
+    """The pointer whose place this one takes."""
+    atom = update.offset.atom if isinstance(update, Pointer) else None
+    return names.get(atom, -1) if isinstance(atom, Carried) else -1
+
+
+def _is_turn(iteration: Poly, turn: int, period: int) -> Expr:
+    phase = iteration - build.floordiv(iteration, period) * period
+    return (
+        build.negate(build.is_zero(phase))
+        if (turn, period) == (1, 2)
+        else build.is_zero(phase - turn)
+    )
 
 
 def _typed(value: Value, like: Carried | Load) -> Expr:

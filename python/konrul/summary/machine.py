@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import (
+    FALSE,
     TRUE,
     ZERO,
     Apply,
@@ -312,7 +313,21 @@ class Machine:
             offset = offset.replace(
                 {a: Poly.of(a) * 8 for a in offset.children if isinstance(a, Carried)}
             )
+        if kind and kind.size > 1:
+            offset = self._aligned(offset, kind.size)
         return self.places.resolve(replace(pointer, offset=offset), kind)
+
+    def _aligned(self, offset: Poly, size: int) -> Poly:
+        """A pitch in bytes is assumed to be a whole number of elements."""
+        for monomial, _ in offset.divide(Poly.of(size))[1].terms:
+            for atom in monomial:
+                if isinstance(atom, Scalar) and sum(isinstance(a, Scalar) for a in monomial) == 1:
+                    whole = build.floordiv(Poly.of(atom), size) * size
+                    if self.sketched is not None or self.facts.assume(
+                        build.is_zero(whole - Poly.of(atom))
+                    ):
+                        return offset.replace({atom: whole})
+        return offset
 
     def settle(self, poly: Poly) -> Poly:
         """Simplify an address or a bound. A flag that picks a stride splits the execution."""
@@ -459,6 +474,8 @@ def _compare_pointers(predicate: str, left: Pointer, right: Pointer) -> Expr:
     if left.region is None or right.region is None:
         other = right if left.region is None else left
         equal = build.negate(other.is_valid)
+    elif left.region != right.region and Owner.FUNCTION in (left.region.owner, right.region.owner):
+        equal = FALSE
     else:
         equal = build.is_zero(_distance(left, right))
     return equal if predicate == "eq" else build.negate(equal)

@@ -7,8 +7,22 @@ from dataclasses import replace
 from itertools import permutations
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, ONE, TRUE, Apply, Array, Expr, Index, Load, Op, Poly, walk
+from konrul.einsum.expr import (
+    FALSE,
+    ONE,
+    TRUE,
+    Apply,
+    Array,
+    Call,
+    Expr,
+    Index,
+    Load,
+    Op,
+    Poly,
+    walk,
+)
 from konrul.einsum.program import Accumulate, Assign, Write
+from konrul.einsum.rewrite import transform
 from konrul.einsum.views import strides_of
 from konrul.errors import Refusal
 from konrul.summary.addresses import Hit, locate, may_collide
@@ -81,6 +95,37 @@ class Memory:
             _append(writes, write, facts)
         if had_earlier:
             writes[:] = fuse_writes(writes, facts)
+            if len(alike := fuse_writes(self._in_one_style(writes), facts)) < len(writes):
+                writes[:] = alike
+
+    def _in_one_style(self, writes: list[Write]) -> list[Write]:
+        """A vector loop and its remainder may spell one update in two ways: as `fma`, or as `+=`."""
+        array = writes[0].target.array if writes else None
+        if (
+            len(writes) != 2
+            or not all(w.ranges for w in writes)
+            or (self.outer and array not in self.stale)
+        ):
+            return writes
+        first, second = writes
+        if not isinstance(first, Assign) or any(
+            isinstance(e, Call) and e.function == "fma" for e in walk(second.value)
+        ):
+            return writes
+        first = replace(first, value=transform(first.value, _unfused))
+        own = Load(self.stale.get(first.target.array, first.target.array), first.target.subscripts)
+        if (
+            isinstance(second, Accumulate)
+            and (addend := build.addend(first.value, own)) is not None
+        ):
+            return [Accumulate(first.target, addend, first.ranges, first.guard), second]
+        return [first, second]
+
+
+def _unfused(expr: Expr) -> Expr:
+    if isinstance(expr, Call) and expr.function == "fma":
+        return build.apply(Op.ADD, build.apply(Op.MUL, *expr.args[:2]), expr.args[2])
+    return expr
 
 
 def _is_awkward(write: Write, load: Load, hit: Hit) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Sequence
 
 from konrul.einsum import build, libm
@@ -12,6 +11,7 @@ from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.ctype import Kind
 from konrul.frontend.listing import Instruction, Literal
+from konrul.summary import masks
 
 _TYPES = {
     **{"i1": Type.BOOL, "float": Type.F32, "double": Type.F64},
@@ -22,6 +22,7 @@ _WRAPPING = {"add": Op.ADD, "sub": Op.SUB, "mul": Op.MUL}
 _BITWISE = {"and": Op.AND, "or": Op.OR, "xor": Op.XOR, "shl": Op.SHL}
 _SIGNED = {"sdiv": Op.DIV, "srem": Op.REM, "ashr": Op.SHR, "smin": Op.MIN, "smax": Op.MAX}
 _UNSIGNED = {"udiv": Op.DIV, "urem": Op.REM, "lshr": Op.SHR, "umin": Op.MIN, "umax": Op.MAX}
+_SATURATING = {f"{s}{name}.sat": _WRAPPING[name] for s in "su" for name in ("add", "sub")}
 _ALIASES = {"maxnum": "fmax", "minnum": "fmin", "nearbyint": "rint", "roundeven": "rint"}
 _TO_INTEGER = {"lrint": "rint", "llrint": "rint", "lround": "round", "llround": "round"}
 # The masks of llvm.is.fpclass.
@@ -47,10 +48,7 @@ def declared_type(instruction: Instruction) -> Type:
 
 def literal(constant: Literal) -> Expr:
     kind, bits = machine_type(constant.type), constant.bits or 0
-    if kind.is_float:
-        letter = "<f" if kind is Type.F32 else "<d"
-        return Const(struct.unpack(letter, bits.to_bytes(kind.size, "little"))[0], kind)
-    return build.const(bits, kind)
+    return build.const(kind.unpack(bits.to_bytes(kind.size, "little")), kind)
 
 
 def operate(instruction: Instruction, args: Sequence[Expr]) -> Expr:
@@ -67,13 +65,12 @@ def operate(instruction: Instruction, args: Sequence[Expr]) -> Expr:
         case "freeze":
             return args[0]
         case "trunc" if kind is Type.BOOL:
+            if isinstance(args[0], Apply) and args[0].op is Op.SELECT:
+                test, *sides = args[0].args
+                return build.select(test, *(operate(instruction, [side]) for side in sides))
             low = build.apply(Op.AND, args[0], build.const(1, args[0].type))
-            widened = isinstance(args[0], Apply) and args[0].args[0].type is Type.BOOL
-            return _compare_integers(
-                "ne",
-                args[0] if widened and args[0].op is Op.CAST else low,
-                build.const(0, low.type),
-            )
+            flag = _narrow(args[0])
+            return flag if flag.type is kind else build.apply(Op.NE, low, build.const(0, low.type))
         case "sext" if args[0].type is Type.BOOL:
             return build.select(args[0], build.const(-1, kind), build.const(0, kind))
         case "sext" | "sitofp" | "zext" | "uitofp":
@@ -85,11 +82,13 @@ def operate(instruction: Instruction, args: Sequence[Expr]) -> Expr:
         case "xor" if kind is Type.BOOL:
             return build.select(args[0], build.negate(args[1]), args[1])
         case "bitcast":
-            raise Refusal("it reinterprets the bits of a value as another type")
+            return masks.reinterpret(args[0], kind)
     if op in _FLOAT:
         return build.apply(_FLOAT[op], *args)
     if op in _BITWISE:
-        return build.apply(_BITWISE[op], *same_type(*args))
+        return masks.bitwise(_BITWISE[op], *same_type(*args)) or build.apply(
+            _BITWISE[op], *same_type(*args)
+        )
     if kind is Type.BOOL or (op not in _WRAPPING and op not in _SIGNED | _UNSIGNED):
         raise Refusal(f"the LLVM instruction '{op}' is not supported")
     signed = instruction.nsw if op in _WRAPPING else op in _SIGNED
@@ -177,8 +176,16 @@ def _call(callee: str, args: Sequence[Expr], kind: Type) -> Expr:
         return build.cast(Call(_TO_INTEGER[name], (first,), first.type), kind.with_sign(True))
     if name in ("abs", "labs", "llabs") and first.type.is_integer and first.type.bits == kind.bits:
         value = _signed(first, True)
-        negated = build.cast(build.apply(Op.NEG, _signed(first, False)), value.type)
-        return build.apply(Op.MAX, value, negated)
+        wraps = list(args[1:]) == [FALSE]  # C's own leaves the lowest value undefined
+        negated = build.apply(Op.NEG, _signed(first, not wraps))
+        return build.apply(Op.MAX, value, build.cast(negated, value.type))
+    if name in _SATURATING and kind.bits <= 32:
+        kind, wide = kind.with_sign(name[0] == "s"), Type.I32 if kind.bits < 32 else Type.I64
+        total = build.apply(
+            _SATURATING[name], *(build.cast(build.cast(a, kind), wide) for a in args)
+        )
+        total = build.apply(Op.MAX, total, build.const(kind.lowest, wide))
+        return build.cast(build.apply(Op.MIN, total, build.const(kind.highest, wide)), kind)
     if name != callee and name in _SIGNED | _UNSIGNED:
         return build.apply(
             (_SIGNED | _UNSIGNED)[name], *(_signed(a, name in _SIGNED) for a in args)

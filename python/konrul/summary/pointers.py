@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -178,9 +177,7 @@ class Places:
         return array
 
     def _constant(self, region: Region, contents: bytes, kind: Type, place: Poly) -> Expr:
-        letter = {"f32": "f", "f64": "d"}.get(kind) or "bhiq"[kind.size.bit_length() - 1]
-        layout = f"<{len(contents) // kind.size}{letter if kind.is_signed else letter.upper()}"
-        values = struct.unpack_from(layout, contents)
+        values = tuple(kind.unpack(contents, at) for at in range(len(contents) // kind.size))
         if place.value is not None and 0 <= place.value < len(values):
             return build.const(values[place.value], kind)
         array = self._array(region, kind)

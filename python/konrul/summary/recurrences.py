@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from konrul.einsum import build
-from konrul.einsum.expr import ZERO, Apply, Call, Expr, Index, Op, Poly, Range
+from konrul.einsum.expr import FALSE, TRUE, ZERO, Apply, Call, Expr, Index, Op, Poly, Range
 from konrul.einsum.rewrite import fresh, substitute, transform
 from konrul.einsum.types import Type
 from konrul.summary.facts import Carried
@@ -57,7 +57,7 @@ def solve(recurrence: Recurrence) -> Solution | None:
         return lambda n: build.select(
             build.nonnegative(n - 1), recurrence.at(recurrence.update, n - 1), recurrence.start
         )
-    rules = (_reduction, _extremum, _extremum_after_nan, _own_record, _last_assignment)
+    rules = (_reduction, _extremum, _extremum_after_nan, _any_or_all, _own_record, _last_assignment)
     return next(filter(None, (rule(recurrence) for rule in rules)), None)
 
 
@@ -198,21 +198,72 @@ def _contender(op: Op, update: Expr, variable: Carried) -> Expr | None:
 
 def _extremum_after_nan(recurrence: Recurrence) -> Solution | None:
     """`best = best > x ? best : x`, which forgets everything up to the last NaN in the data."""
+    if not recurrence.variable.type.is_float or (found := _forgetful(recurrence)) is None:
+        return None
+    op, forgets, value = found
+
+    def solution(n: Poly) -> Expr:
+        nan, last = build.identity(op, value.type), recurrence.position(Op.MAX, forgets, n)
+        since = build.nonnegative(Poly.of(recurrence.index) - Poly.of(_HOLE))
+        top = recurrence.over(op, build.select(since, value, nan), n)
+        start = build.select(build.nonnegative(last), nan, recurrence.start)
+        return build.apply(op, start, substitute(top, {_HOLE: last}))
+
+    return solution
+
+
+def _forgetful(recurrence: Recurrence) -> tuple[Op, Expr, Expr] | None:
+    """The update as `op(forgets ? NaN : best, value)`, which is also the form of its solution."""
+    best = recurrence.variable
     for condition, kept, value in _choices(recurrence.update):
-        for record in _records(condition, recurrence.variable):
-            if record.best is kept is recurrence.variable and record.value is value:
-                op = Op.MIN if record.op is Op.MAX else Op.MAX
-
-                def solution(n: Poly, op: Op = op, value: Expr = value) -> Expr:
-                    nan = build.identity(op, value.type)
-                    last = recurrence.position(Op.MAX, build.apply(Op.NE, value, value), n)
-                    later = build.nonnegative(Poly.of(recurrence.index) - Poly.of(_HOLE) - 1)
-                    top = recurrence.over(op, build.select(later, value, nan), n)
-                    start = build.select(build.nonnegative(last), nan, recurrence.start)
-                    return build.apply(op, start, substitute(top, {_HOLE: last}))
-
-                return solution if value.type.is_float else None
+        for record in _records(condition, best):
+            if record.best is kept is best and record.value is value:
+                return (
+                    Op.MIN if record.op is Op.MAX else Op.MAX,
+                    build.apply(Op.NE, value, value),
+                    value,
+                )
+    match recurrence.update:
+        case Apply(Op.MIN | Op.MAX as op, (Apply(Op.SELECT, (forgets, nan, kept)), value)):
+            plain = kept is best and nan is build.identity(op, best.type)
+            return (op, forgets, value) if plain and best not in forgets.free | value.free else None
     return None
+
+
+def _any_or_all(recurrence: Recurrence) -> Solution | None:
+    """`found |= test`, `found = found || test` and `ok = ok && test`."""
+    flag, start, kind = recurrence.variable, recurrence.start, recurrence.variable.type
+    match recurrence.update:
+        case Apply(Op.OR, (left, Apply(Op.CAST, (test,), _))) if (
+            left is flag and test.type is Type.BOOL
+        ):
+            bit = build.cast(test, Type.U8)
+            if flag not in test.free:
+                return lambda n: build.apply(
+                    Op.OR, start, build.cast(recurrence.over(Op.MAX, bit, n), kind)
+                )
+        case Apply(Op.CAST, (Apply(Op.AND | Op.OR as op, (own, test), Type.BOOL),)):
+            if own.free != {flag} or flag in test.free or not _is_truth(own, flag):
+                return None
+
+            def solution(n: Poly) -> Expr:
+                each = recurrence.over(
+                    Op.MAX if op is Op.OR else Op.MIN, build.cast(test, Type.U8), n
+                )
+                holds = build.apply(Op.NE, each, build.const(0, Type.U8))
+                total = build.cast(build.apply(op, substitute(own, {flag: start}), holds), kind)
+                return build.select(build.nonnegative(n - 1), total, start)
+
+            return solution
+    return None
+
+
+def _is_truth(test: Expr, flag: Carried) -> bool:
+    """Whether the test holds of 1 and not of 0."""
+    return [substitute(test, {flag: build.const(bit, flag.type)}) for bit in (0, 1)] == [
+        FALSE,
+        TRUE,
+    ]
 
 
 # Stands for a value that must not be renamed along with the loop's index.

@@ -11,7 +11,6 @@ from konrul.einsum.expr import (
     FALSE,
     ZERO,
     Apply,
-    Array,
     Const,
     Expr,
     Load,
@@ -19,6 +18,7 @@ from konrul.einsum.expr import (
     Poly,
     Range,
     Reduce,
+    is_total,
 )
 from konrul.einsum.program import Write
 from konrul.einsum.rewrite import rebuild, substitute, substitute_ranges
@@ -148,10 +148,10 @@ def _settle(expr: Expr, facts: Facts) -> Expr:
 
 
 def _essential(op: Op, parts: list[Expr], facts: Facts) -> Expr:
-    """Without the tests that later ones make pointless. A test that protects a load stays."""
+    """Without the tests that later ones make pointless. A test that may protect another stays."""
     if op is Op.OR:
         return build.negate(_essential(Op.AND, list(map(build.negate, parts)), facts))
-    if not any(isinstance(node, Array) for part in parts for node in part.free):
+    if all(map(is_total, parts)):
         for part in parts[:-1]:
             rest = [other for other in parts if other is not part]
             related = any(smt.unknowns(part) & smt.unknowns(other) for other in rest)

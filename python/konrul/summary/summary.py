@@ -18,6 +18,7 @@ from konrul.summary.facts import Carried, Facts
 from konrul.summary.fuse import fuse_sums, is_one_to_one
 from konrul.summary.loops import Loops
 from konrul.summary.machine import Access, Machine, returned_array
+from konrul.summary.masks import Reinterpreted
 from konrul.summary.simplify import simplifier, simplify
 from konrul.summary.stages import Repeat, Stage, Step, all_writes, stage_of
 
@@ -220,6 +221,11 @@ def _check_effect(effect: Effect, facts: Facts) -> None:
     nodes = list(walk(*effect.expressions()))
     if any(isinstance(node, Carried) for node in nodes):
         raise Refusal("it reads what an earlier iteration left in a scratch array")
+    if any(
+        isinstance(node, Reinterpreted)
+        for node in walk(*nodes, *facts.assumed.conditions, *facts.conditions)
+    ):
+        raise Refusal("it reinterprets the bits of a value as another type")
     stand_ins = {array for array in facts.assumed.changing if "%" in array.name}
     assert all(stand_ins.isdisjoint(node.free) for node in nodes), "a stale read is left"
     # Through memory, a sum may reach a conversion in any later stage.

@@ -13,7 +13,7 @@ from konrul.summary.summary import Effect
 
 Rewrite = Callable[[Effect], Effect]
 
-FINITE = "every factor that the einsum moves across a sum is finite"
+FINITE = "every factor that the einsum moves across a sum is finite, and no such divisor is zero"
 
 
 def factors_inward(effect: Effect) -> Effect:

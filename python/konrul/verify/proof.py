@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import Array, Expr, Range
+from konrul.einsum.expr import Array, Expr, Index, Node, Range, divisor_of, walk
 from konrul.einsum.naming import tidy
 from konrul.einsum.program import Holds, Program, Write
 from konrul.einsum.rewrite import substitute
@@ -54,10 +54,18 @@ def _prove_case(case: Case, program: Program, rewrite: Rewrite | None) -> list[E
     )
     source = case.effect
     candidate = effect_of(program, case, facts, _matches)
+    if not _divisors(candidate) <= _divisors(source):
+        raise Refusal("the einsum divides by something that the function does not")
     if rewrite is not None:
         source, candidate = rewrite(source), rewrite(candidate)
     _compare(source, candidate, facts)
     return facts.assumed.conditions
+
+
+def _divisors(effect: Effect) -> set[Node]:
+    """Integer terms can cancel, and a division by zero must not hide in one."""
+    divisors = filter(None, map(divisor_of, walk(*effect.expressions())))
+    return {node for divisor in divisors for node in divisor.free if not isinstance(node, Index)}
 
 
 def _compare(source: Effect, candidate: Effect, facts: Facts) -> None:
