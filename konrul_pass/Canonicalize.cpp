@@ -178,7 +178,8 @@ void dropUnreadCopies(Function &F) {
 
 void run(Function &F, Analyses &Managers, StringRef Pipeline) {
   FunctionPassManager Passes;
-  cantFail(Managers.Builder.parsePassPipeline(Passes, Pipeline));
+  if (Error Problem = Managers.Builder.parsePassPipeline(Passes, Pipeline))
+    report_fatal_error(std::move(Problem));
   Passes.run(F, Managers.Functions);
 }
 
@@ -220,13 +221,13 @@ Isolated::Isolated(const Function &Original) {
   inlineCalls(*F);
 
   Analyses Managers;
-  run(*F, Managers, "lower-invoke,unreachableblockelim,sroa");
-  F->setPersonalityFn(nullptr);
+  run(*F, Managers, "lower-invoke,sroa");
   splitVectors(*F, Managers);
   run(*F, Managers, "lower-expect,lower-constant-intrinsics,simplifycfg,sroa");
   readArgumentsInPlace(*F);
   dropUnreadCopies(*F);
   run(*F, Managers, "adce,loop-simplify");
+  F->setPersonalityFn(nullptr);
   for (StringRef Key : {"target-cpu", "target-features", "tune-cpu"})
     F->removeFnAttr(Key);
 }

@@ -33,7 +33,10 @@ def is_interpreted(expr: Expr) -> bool:
     if not isinstance(expr, Apply):
         return isinstance(expr, Poly | Const)
     if expr.op is Op.CAST:
-        return expr.args[0].type is Type.INT and expr.type.is_integer
+        inner = expr.args[0]
+        return expr.type.is_integer and (
+            isinstance(inner, Poly) or (isinstance(inner, Scalar) and inner.type.is_integer)
+        )
     return expr.args[-1].type is Type.INT or (
         expr.op in _CONNECTIVES and expr.args[-1].type is Type.BOOL
     )
