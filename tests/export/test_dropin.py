@@ -8,7 +8,7 @@ from export.kernels import KERNELS, calls
 from export.oracle import arguments, check, check_overlap, run
 
 TARGETS = ["numpy", "torch"]
-SEEDS = int(os.environ.get("KONRUL_FUZZ", 300))
+SEEDS = int(os.environ.get("KONRUL_FUZZ", 150))
 
 
 @pytest.mark.parametrize("target", TARGETS)

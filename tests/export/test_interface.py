@@ -168,3 +168,20 @@ def test_emitting_imports_no_framework_and_is_the_same_in_every_process():
     command = [sys.executable, "-c", f"import sys; sys.path[:] = {sys.path}\n{script}"]
     first, second = (subprocess.run(command, capture_output=True, check=True) for _ in range(2))
     assert first.stdout == second.stdout
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "depth"), [(1, 900, 700), (900, 1, 700), (90, 80, 1), (90, 80, 70)]
+)
+def test_blas_does_not_skip_zeros(load, rows, columns, depth):
+    for zeros_first in (True, False):
+        left, right = np.zeros(rows * depth, np.float32), np.zeros(depth * columns, np.float32)
+        (right if zeros_first else left)[:] = np.inf
+        out = np.zeros(rows * columns, np.float32)
+        load(KERNELS["gemm"])(left, 1.0, right, out, columns, rows, columns, depth)
+        assert np.isnan(out).all()
+    out = np.zeros(columns, np.float32)
+    load(KERNELS["gemv_transposed"])(
+        right + np.inf, 1.0, 1.0, depth, columns, np.zeros(depth, np.float32), out
+    )
+    assert np.isnan(out).all()

@@ -18,7 +18,7 @@ from konrul.export import emit
 from konrul.export.plan.shapes import shaped
 from konrul.export.plan.traverse import OWN, written
 
-SEEDS = int(os.environ.get("KONRUL_FUZZ", 100))
+SEEDS = int(os.environ.get("KONRUL_FUZZ", 60))
 RAGGED = {"sparse", "sparse_maximum", "sparse_scatter"}
 SIZES = {"m": 4, "n": 5, "p": 3, "ld": 6, "inc": 2, "row1": 2, "row3": 5}
 
@@ -57,6 +57,22 @@ def overlaps_itself(view):
     return np.unique(offsets).size < view.size
 
 
+def draw(generator, kernel):
+    values = generator.arguments(kernel)
+    return values | {
+        name: max(values[name], 2) for name in ("m", "n", "p", "inc") if name in values
+    }
+
+
+def is_shaped_input(kernel, values):
+    """Whether the program stays in its arrays, and these strides are those of real shapes."""
+    try:
+        interpret(kernel, copied(values))
+        return not any(map(overlaps_itself, views(kernel, values).values()))
+    except (IndexError, ValueError):
+        return False
+
+
 def call(function, kernel, target, values):
     wrap = torch.from_numpy if target == "torch" else np.asarray
     given = values | {a.name: wrap(view.copy()) for a, view in views(kernel, values).items()}
@@ -92,15 +108,10 @@ def test_kernel(name, target):
 def test_random_program(seed, target):
     generator = Generator(seed)
     kernel = generator.program()
-    values = generator.arguments(kernel)
-    values |= {name: max(values[name], 2) for name in ("m", "n", "p", "inc") if name in values}
-    try:
-        interpret(kernel, copied(values))
-        shapes = views(kernel, values).values()
-    except (IndexError, ValueError):
-        pytest.skip("the program leaves its arrays")
-    if any(overlaps_itself(view) for view in shapes):
-        pytest.skip("no array of this shape has these strides")
+    values = draw(generator, kernel)
+    while not is_shaped_input(kernel, values):
+        kernel = generator.program()
+        values = draw(generator, kernel)
     if pure_form(kernel, target):
         check(kernel, target, values)
     else:

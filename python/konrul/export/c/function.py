@@ -24,7 +24,8 @@ from konrul.export.c.blocks import Block
 from konrul.export.c.expressions import Printer
 from konrul.export.c.guards import Guards
 from konrul.export.c.loops import Loops
-from konrul.export.c.lower import Lowering, as_statements
+from konrul.export.c.lower import Lowering
+from konrul.export.c.steps import as_statements
 from konrul.export.c.syntax import KEYWORDS, TYPES, literal
 from konrul.export.names import Names
 from konrul.export.plan import plan

@@ -13,11 +13,12 @@ from konrul.einsum.expr import ONE, TRUE, Expr, Index, Load, Op, Poly, Range, Re
 from konrul.einsum.program import Assign, Return, Statement, expressions
 from konrul.einsum.rewrite import substitute, transform
 from konrul.einsum.types import Type
+from konrul.export.c.accumulators import Accumulator
 from konrul.export.c.blocks import Block
-from konrul.export.c.expressions import Accumulator, Printer
+from konrul.export.c.expressions import Printer
 from konrul.export.c.gemm import Gemm
-from konrul.export.c.lower import Branch, Repeat, Step
 from konrul.export.c.order import TILE, is_short, side_by_side, transposes
+from konrul.export.c.steps import Branch, Repeat, Step
 from konrul.export.c.syntax import Text, call, infix, prefix
 from konrul.export.plan.blocks import Rows, fuse
 from konrul.export.plan.bounds import extreme

@@ -6,8 +6,8 @@ a `Gemm`, and a write reads its own array only at the element that it sets.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from math import prod
 
 from konrul.einsum import build
@@ -28,11 +28,12 @@ from konrul.einsum.expr import (
     walk,
 )
 from konrul.einsum.program import Accumulate, Assign, If, Loop, Return, Statement, statements
-from konrul.einsum.rewrite import rebuild, substitute, substitute_poly, transform
+from konrul.einsum.rewrite import rebuild, substitute
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.export.c.gemm import Exact, Gemm, Matrices, is_large, matrices, through_floats
-from konrul.export.c.order import always, side_by_side
+from konrul.export.c.order import always, is_transposed, side_by_side
+from konrul.export.c.steps import Branch, Repeat, Step
 from konrul.export.names import Names
 from konrul.export.plan.blocks import reads_elsewhere
 from konrul.export.plan.bounds import extreme
@@ -47,43 +48,13 @@ from konrul.export.plan.context import (
 )
 from konrul.export.plan.contract import Shortcut
 from konrul.export.plan.domains import boxed, is_box, normalise_expr
+from konrul.export.plan.keys import key
 from konrul.export.plan.products import Product, as_product, in_place, used
 from konrul.export.plan.traverse import written
-from konrul.export.plan.views import indices_of, pitch
+from konrul.export.plan.views import indices_of
 
 TALL = 512  # rows
 PARTS = 64  # a total is summed in this many parts, however many threads there are
-
-
-@dataclass(frozen=True)
-class Branch:
-    condition: Expr
-    then: list[Step]
-    otherwise: list[Step]
-
-
-@dataclass(frozen=True)
-class Repeat:
-    range: Range
-    body: list[Step]
-    writes: list[Array]
-
-
-Step = Assign | Return | Gemm | Branch | Repeat
-
-
-def as_statements(steps: Sequence[Step]) -> Iterator[Statement]:
-    """Statements that between them mention what the steps do."""
-    for step in steps:
-        match step:
-            case Branch(condition, then, otherwise):
-                yield from (Return(condition), *as_statements([*then, *otherwise]))
-            case Repeat(r, body):
-                yield from (Loop(r, ()), *as_statements(body))
-            case Gemm(_, a, b, c):
-                yield from (Return(operand.first) for operand in (a, b, c))
-            case _:
-                yield step
 
 
 class Lowering:
@@ -129,7 +100,7 @@ class Lowering:
         self.forget(written([statement]))
 
     def forget(self, arrays: Collection[Array]) -> None:
-        self.known = {key: hit for key, hit in self.known.items() if hit[2].isdisjoint(arrays)}
+        self.known = {k: hit for k, hit in self.known.items() if hit[2].isdisjoint(arrays)}
 
     def assign(self, write: Assign) -> None:
         if self.unswitch(write):
@@ -225,8 +196,8 @@ class Lowering:
         self, node: Reduce, kept: Sequence[Range], steps: Steps, product: Product | None
     ) -> Expr:
         guard = self.reached(steps, kept)
-        keys = [_key(node, kept, condition) for condition in (TRUE, guard)]
-        for hit, indices, _ in (self.known[key] for key in keys if key in self.known):
+        keys = [key(node, kept, condition) for condition in (TRUE, guard)]
+        for hit, indices, _ in (self.known[k] for k in keys if k in self.known):
             return substitute(
                 hit, {old: Poly.of(r.index) for old, r in zip(indices, kept, strict=True)}
             )
@@ -335,7 +306,7 @@ class Lowering:
     ) -> Matrices:
         """A view if there is one. Otherwise a packed copy, with zeros where C reads nothing."""
         kept = (*used(batch, value), *down, *across)
-        if _is_transposed(value, down, across):
+        if is_transposed(value, down, across):
             kept = (*used(batch, value), *across, *down)
         guard = self.reached(steps, kept)
         if guard is TRUE and (view := matrices(value, batch, down, across)):
@@ -387,38 +358,9 @@ def _can_move(kept: Sequence[Range], steps: Steps) -> bool:
     return all(is_total(r.start, r.stop) for r in guarded) and boxed(kept) is not None
 
 
-def _is_transposed(value: Expr, down: Sequence[Range], across: Sequence[Range]) -> bool:
-    loads = [
-        n for n in walk(value) if isinstance(n, Load) and len(used([down[-1], across[-1]], n)) == 2
-    ]
-    return any(pitch(load, down[-1].index) < pitch(load, across[-1].index) for load in loads[:1])
-
-
 def _refuse_scan(node: Reduce, outer: Sequence[Range]) -> None:
     moving = [r for r in outer if r.index in node.free and r.index not in node.body.free]
     if any(
         r.extent.linear(m.index) and m.index in r.extent.free for r in node.ranges for m in moving
     ):
         raise Refusal("a running total is already as fast as one thread can make it")
-
-
-def _key(node: Reduce, kept: Sequence[Range], guard: Expr) -> tuple[object, ...]:
-    """The same for equal reductions, whatever their indices are called."""
-    values: dict[Expr, Expr] = {r.index: Poly.of(Index(f"#{n}")) for n, r in enumerate(kept)}
-    ends = (substitute_poly(end, values) for r in kept for end in (r.start, r.stop))
-    return transform(substitute(node, values), _rename), substitute(guard, values), *ends
-
-
-def _rename(node: Expr) -> Expr:
-    if not isinstance(node, Reduce):
-        return node
-    depth = sum(len(n.ranges) for n in walk(node) if isinstance(n, Reduce))
-    names = [Index(f"#{depth}.{at}") for at in range(len(node.ranges))]
-    values: dict[Expr, Expr] = {
-        r.index: Poly.of(n) for r, n in zip(node.ranges, names, strict=True)
-    }
-    ranges = (
-        Range(name, substitute_poly(r.start, values), substitute_poly(r.stop, values))
-        for r, name in zip(node.ranges, names, strict=True)
-    )
-    return Reduce(node.op, tuple(ranges), substitute(node.body, values))

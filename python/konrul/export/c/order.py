@@ -57,3 +57,10 @@ def transposes(write: Assign) -> bool:
     loads = [node for node in always(write.value) if isinstance(node, Load)]
     crossed = any(0 < pitch(load, down.index) < pitch(load, across.index) for load in loads)
     return crossed and is_box([down, across]) and volume([down, across]) > TILE[1]
+
+
+def is_transposed(value: Expr, down: Sequence[Range], across: Sequence[Range]) -> bool:
+    loads = [
+        n for n in walk(value) if isinstance(n, Load) and len(used([down[-1], across[-1]], n)) == 2
+    ]
+    return any(pitch(load, down[-1].index) < pitch(load, across[-1].index) for load in loads[:1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -91,7 +92,7 @@ def text(source: str | int) -> Code:
 
 
 def quoted(name: str) -> Code:
-    return text(f'"{name}"')
+    return text(json.dumps(name).replace("{", "{{").replace("}", "}}"))
 
 
 def call(function: str, *args: Code, **keywords: Code | None) -> Code:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from konrul.einsum import libm
 from konrul.einsum.expr import Op
+from konrul.einsum.program import Table
 from konrul.einsum.types import Number, Type
 from konrul.export.python.code import Code, call, group, infix, numbers, suffix, text
 from konrul.export.wording import shortest
@@ -65,7 +66,13 @@ class NumPy:
     def zeros(self, shape: Code, kind: Type) -> Code:
         return call(self.spell("zeros"), shape, self.stored(kind))
 
-    def table(self, values: Code, kind: Type) -> Code:
+    def table(self, table: Table) -> Code:
+        kind = table.array.type
+        return self.array(
+            group((NumPy.literal(self, value, kind) for value in table.values), "[]"), kind
+        )
+
+    def array(self, values: Code, kind: Type) -> Code:
         return call(self.spell("array"), values, self.stored(kind))
 
     def broadcast(self, array: Code, shape: Sequence[Code]) -> Code:
@@ -118,7 +125,7 @@ class Torch(NumPy):
     def zeros(self, shape: Code, kind: Type) -> Code:
         return call("torch.zeros", shape, dtype=self.stored(kind), device=DEVICE)
 
-    def table(self, values: Code, kind: Type) -> Code:
+    def array(self, values: Code, kind: Type) -> Code:
         return call("torch.tensor", values, dtype=self.stored(kind), device=DEVICE)
 
 

@@ -51,9 +51,7 @@ class _Function:
     def lines(self) -> list[Line]:
         lines = self.arguments()
         for holds in (p for p in self.program.preconditions if isinstance(p, Holds)):
-            check = call(
-                "_require", self.test(holds.condition), text(ascii(show_precondition(holds)))
-            )
+            check = call("_require", self.test(holds.condition), quoted(show_precondition(holds)))
             lines += [self.entry(), check]
         for pair in self.copied:
             other, output = (self.memory.buffers[array] for array in (pair.other, pair.output))
@@ -114,8 +112,7 @@ class _Function:
                 form("{} = {}", name, self.dialect.zeros(group([length]), result.array.type)),
             ]
         for table in self.program.tables:
-            values = group((self.dialect.literal(v, table.array.type) for v in table.values), "[]")
-            code = self.dialect.table(values, table.array.type)
+            code = self.dialect.table(table)
             self.memory.buffers[table.array] = self.names.suggest(code, table.array.name)
         return lines
 

@@ -76,7 +76,7 @@ def _functions(program: Program, target: str, names: Names) -> list[Function | s
         form = pure(program, _PURE[target])
         static = ", ".join(f'"{parameter}"' for parameter in form.static)
         parameters = ", ".join(form.parameters)
-        return [Function(f"@_jit({static})", name, parameters, [*doc, form.description], form.body)]
+        return [Function(f"@_jit({static})", name, parameters, [*doc, *form.doc], form.body)]
     dialect = _DROP_IN[target]
     parameters, body = drop_in(program, dialect)
     first = Function(dialect.decorator, name, parameters, doc, body)
@@ -85,7 +85,7 @@ def _functions(program: Program, target: str, names: Names) -> list[Function | s
     except Refusal as refusal:
         return [first, f"# {name} has no pure form: {refusal.reason}."]
     decorator = dialect.decorator * (target == "numpy")
-    parameters, doc = ", ".join(form.parameters), [form.description]
+    parameters, doc = ", ".join(form.parameters), form.doc
     return [first, Function(decorator, names.fresh(f"{name}_pure"), parameters, doc, form.body)]
 
 

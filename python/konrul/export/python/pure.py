@@ -5,345 +5,159 @@ Nothing here branches on data, so the result can be traced, compiled and differe
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass
 from typing import TypeVar
 
 from konrul.einsum import build
 from konrul.einsum.expr import (
-    ZERO,
     Array,
     Expr,
-    Index,
-    Load,
     NotNull,
-    Op,
     Poly,
-    Reduce,
     Scalar,
-    walk,
 )
-from konrul.einsum.program import Accumulate, Holds, If, Loop, Program, Return, Statement, Write
+from konrul.einsum.program import Holds, Program
 from konrul.einsum.text import show_precondition
-from konrul.einsum.types import Type
 from konrul.errors import Refusal
-from konrul.export.names import Names
-from konrul.export.plan.bounds import follows
 from konrul.export.plan.collisions import separate
-from konrul.export.plan.context import Steps, evaluated, placed, ranges_in
-from konrul.export.plan.domains import boxed, normalise, normalise_expr
-from konrul.export.plan.shapes import Shaped, is_inside, shaped
+from konrul.export.plan.context import evaluated, placed, ranges_in
+from konrul.export.plan.domains import normalise, normalise_expr
+from konrul.export.plan.shapes import shaped
 from konrul.export.plan.traverse import OWN, map_leaves, mentioned, written
-from konrul.export.plan.views import view_of
 from konrul.export.python.code import (
     Code,
-    Let,
     Line,
-    Suite,
+    Rank,
     call,
     form,
-    fragment,
     group,
     infix,
+    numbers,
+    quoted,
     suffix,
     text,
 )
 from konrul.export.python.dialects import DEVICE, NumPy
+from konrul.export.python.functional import RESULT, Functional, is_exact
 from konrul.export.python.printer import render
-from konrul.export.python.scope import Axes, Scope, Value
-from konrul.export.python.signature import RESERVED
-from konrul.export.python.vectorise import Vectoriser
+from konrul.export.python.scope import Scope
 
 Named = TypeVar("Named", bound=Array | Scalar | NotNull)
-RESULT = Scalar("#result", Type.INT)  # only its name is used
 
 
 @dataclass(frozen=True)
 class Pure:
     parameters: list[str]
     static: list[str]  # those that have to be Python integers
-    description: str
+    doc: list[str]
     body: list[str]
 
 
 def pure(program: Program, dialect: NumPy) -> Pure:
     """Raises `Refusal` where a shape would depend on the data."""
-    return _Pure(shaped(program), dialect).function()
+    layout = shaped(program)
+    writer, holds = (
+        Functional(layout, dialect),
+        [p for p in program.preconditions if isinstance(p, Holds)],
+    )
+    program, spell, exprs = layout.program, writer.spell, mentioned(layout.program)
+    _refuse_unknown_shapes(writer)
+    external = [array for array in layout.shapes if array.storage not in OWN]
+    given = _in_order(filter(layout.is_input, external), program)
+    outputs = _in_order((array for array in written(program.body) if array in external), program)
+    flags = [node for node in exprs if isinstance(node, NotNull)]
+    solved = _solve([array for array in given if NotNull(array.name) not in flags], writer)
+    scalars = [node for node in exprs if isinstance(node, Scalar) and node not in solved]
+    wanted: list[Array | Scalar | NotNull] = [*given, *scalars, *flags]
+    parameters = list(dict.fromkeys(spell(node).template for node in _in_order(wanted, program)))
+
+    lines: list[Line] = [form("{} = {}", spell(size), code) for size, code in solved.items()]
+    if dialect.device:
+        lines.append(form("{} = {}", DEVICE, call("_device", *map(spell, given))))
+    for node in (node for node in scalars if node.type.is_float):
+        lines.append(form("{} = {}", spell(node), dialect.scalar(spell(node), node.type)))
+    lines += [_expect(array, {*solved, *scalars}, writer) for array in given]
+    checked = [p for p in holds if p in program.preconditions and writer.is_number(p.condition)]
+    for condition in checked:
+        test = writer.evaluate(normalise_expr(condition.condition), Scope()).code
+        lines.append(call("_require", test, quoted(show_precondition(condition))))
+    lengths = (size for size, code in solved.items() if code.rank is Rank.ATOM)
+    scope = Scope(settled=tuple(build.nonnegative(Poly.of(size)) for size in lengths))
+    lines += [
+        *_own_arrays(writer),
+        *writer.block(normalise(map_leaves(program.body, separate)), scope),
+    ]
+    returned = [RESULT] * bool(program.signature.returns)
+    results = [*map(spell, returned), *map(spell, outputs)]
+    lines.append(form(f"return {', '.join(['{}'] * len(results))}".strip(), *results))
+
+    taken, made = (
+        [_describe(a, {*solved, *scalars}, writer) for a in some] for some in (given, outputs)
+    )
+    doc = [f"{', '.join(taken)} -> {', '.join(['the result'] * len(returned) + made)}".strip()]
+    on_data = (p for p in holds if p not in checked and not writer.is_number(p.condition))
+    doc += [f"Assumes, unchecked, that {show_precondition(p)}" for p in on_data]
+    static = [spell(node).template for node in scalars if not node.type.is_float]
+    return Pure(parameters, static, doc, render(lines, writer.names))
 
 
-class _Pure:
-    def __init__(self, layout: Shaped, dialect: NumPy) -> None:
-        self.layout, self.shapes, self.dialect = layout, layout.shapes, dialect
-        self.program, self.names = layout.program, Names({*RESERVED, "device"})
-        self.evaluate = Vectoriser(dialect, self, self.names)
-        self.versions: Counter[Array] = Counter()
-        self.exprs = mentioned(self.program)
-        self.spellings: dict[str | Index, Code] = {}
-        self.facts: list[Expr] = []
-        self.nullable = {node.name for node in self.exprs if isinstance(node, NotNull)}
-
-    def spell(self, node: Array | Scalar | NotNull) -> Code:
-        if node.name not in self.spellings:
-            self.spellings[node.name] = text(self.names.fresh(node.name))
-        return self.spellings[node.name]
-
-    def is_number(self, node: Expr) -> bool:
-        return not any(n.type.is_float or isinstance(n, Load | Reduce) for n in walk(node))
-
-    def scalar(self, node: Scalar | NotNull | Index) -> Code:
-        if isinstance(node, NotNull):
-            return infix("is not", self.spell(node), text("None"), cheap=True)
-        return self.spellings[node] if isinstance(node, Index) else self.spell(node)
-
-    def function(self) -> Pure:
-        program, dialect = self.program, self.dialect
-        steps = (steps for item in placed(program.body) for _, steps in evaluated(*item))
-        for r in (r for some in steps for r in ranges_in(some)):
-            if not (self.is_number(r.start) and self.is_number(r.stop)):
-                raise Refusal("the length of a loop depends on the data")
-        given = [a for a in self.shapes if a.storage not in OWN and self.layout.is_input(a)]
-        outputs = _in_order([a for a in written(program.body) if a.storage not in OWN], program)
-        solved = self.solve([array for array in given if array.name not in self.nullable])
-        lengths = (n for a in outputs for size in self.shapes[a] if size for n in walk(size))
-        scalars = [n for n in (*self.exprs, *lengths) if isinstance(n, Scalar) and n not in solved]
-        flags = [n for n in self.exprs if isinstance(n, NotNull)]
-        wanted: list[Array | Scalar | NotNull] = [*given, *scalars, *flags]
-        parameters = _in_order(dict.fromkeys(wanted), program)
-        names = list(dict.fromkeys(self.spell(node).template for node in parameters))
-
-        lines: list[Line] = []
-        if dialect.device:
-            lines.append(form("{} = {}", DEVICE, call("_device", *map(self.spell, given))))
-        lines += [form("{} = {}", self.spell(size), code) for size, code in solved.items()]
-        for node in (n for n in parameters if isinstance(n, Scalar) and n.type.is_float):
-            lines.append(
-                form("{} = {}", self.spell(node), dialect.scalar(self.spell(node), node.type))
-            )
-        known = {*solved, *scalars}
-        lines += [self.check(array, known) for array in given]
-        for holds in (p for p in program.preconditions if isinstance(p, Holds)):
-            if self.is_number(holds.condition):
-                test = self.evaluate(normalise_expr(holds.condition), Scope()).code
-                lines.append(call("_require", test, text(ascii(show_precondition(holds)))))
-        for table in (table for table in program.tables if table.array in self.shapes):
-            values = group((dialect.literal(v, table.array.type) for v in table.values), "[]")
-            lines.append(self.bind(table.array, dialect.table(values, table.array.type)))
-        for temporary in (t for t in program.temporaries if self.layout.is_input(t.array)):
-            shape = [self.evaluate(build.maximum(size), Scope()).code for size in temporary.shape]
-            lines.append(
-                self.bind(temporary.array, dialect.zeros(group(shape), temporary.array.type))
-            )
-        lines += self.block(
-            normalise(map_leaves(program.body, separate)), Scope(settled=tuple(self.facts))
-        )
-        results = [self.spell(array) for array in outputs]
-        if program.signature.returns:
-            results.insert(0, self.spell(RESULT))
-        lines.append(form(f"return {', '.join(['{}'] * len(results))}".strip(), *results))
-
-        static = [
-            self.spell(n).template
-            for n in parameters
-            if isinstance(n, Scalar) and not n.type.is_float
-        ]
-        returned = ["the result"] * bool(program.signature.returns) + [*map(self.describe, outputs)]
-        taken = ", ".join(self.describe(node) for node in parameters if isinstance(node, Array))
-        return Pure(
-            names, static, f"{taken} -> {', '.join(returned)}".strip(), render(lines, self.names)
-        )
-
-    def describe(self, array: Array) -> str:
-        sizes = (
-            _plain(self.evaluate(size, Scope()).code)
-            if size and size.free <= self.spelled()
-            else "_"
-            for size in self.shapes[array]
-        )
-        return f"{self.spell(array).template}[{', '.join(sizes)}]"
-
-    def spelled(self) -> set[Expr]:
-        return {n for n in self.exprs if isinstance(n, Scalar)}
-
-    def solve(self, given: Sequence[Array]) -> dict[Scalar, Code]:
-        """The sizes that can be read from shapes. An axis that is exactly a size is asked first."""
-        options = []
-        for array in given:
-            for axis, length in enumerate(self.shapes[array]):
-                if length and isinstance(size := (length - length.constant).atom, Scalar):
-                    code = suffix(self.spell(array), f".shape[{axis}]", cheap=True)
-                    if extra := length.constant:
-                        code = infix("-" if extra > 0 else "+", code, text(abs(extra)))
-                    options.append((abs(extra), size, code))
-        solved: dict[Scalar, Code] = {}
-        for extra, size, code in sorted(options, key=lambda option: option[0]):
-            if size not in solved:
-                solved[size] = code
-                self.facts += [build.nonnegative(Poly.of(size))] * (not extra)
-        return solved
-
-    def check(self, array: Array, known: set[Scalar]) -> Code:
-        """An axis that is exactly a size has that length. Any other may be longer than is used."""
-        shape = self.shapes[array]
-        sizes = (size if size and size.free <= known else ZERO for size in shape)
-        least = group(self.evaluate(size, Scope()).code for size in sizes)
-        exact = [text(axis) for axis, size in enumerate(shape) if size and _is_exact(size)]
-        loose = group(exact) if len(exact) < len(shape) else None
-        name = self.spell(array)
-        return call(
-            "_expect",
-            text(f'"{name.template}"'),
-            name,
-            self.dialect.stored(array.type),
-            least,
-            exact=loose,
-        )
-
-    def bind(self, array: Array, value: Code) -> Code:
-        self.changed([array])
-        return form("{} = {}", self.spell(array), value)
-
-    def changed(self, arrays: Iterable[Array]) -> None:
-        self.versions.update(arrays)
-        self.evaluate.done.clear()
-
-    def current(self, array: Array) -> Code:
-        return self.spell(array).but(version=self.versions[array])
-
-    def block(self, body: Sequence[Statement], scope: Scope) -> list[Line]:
-        return [self.statement(statement, scope) for statement in body]
-
-    def statement(self, statement: Statement, scope: Scope) -> Line:
-        evaluate = self.evaluate
-        match statement:
-            case Return(value):
-                name = self.spell(RESULT)
-                if scope.conditions:
-                    raise Refusal("which value it returns depends on a branch on the data")
-                return form("{} = {}", name, evaluate.array(value, scope).code)
-            case If(condition, then, otherwise) if self.is_number(condition):
-                lines: list[Line] = []
-                for header, side, known in (
-                    (form("if {}", evaluate(condition, scope).code), then, condition),
-                    (text("else"), otherwise, build.negate(condition)),
-                ):
-                    inner = replace(scope, settled=(*scope.settled, *build.parts(Op.AND, known)))
-                    lines += [Suite(header, self.block(side, inner))] * bool(side or side is then)
-                return lines
-            case If(condition, then, otherwise):  # both sides run, and each writes under a mask
-                scopes = [evaluate.given(scope, c) for c in (condition, build.negate(condition))]
-                added = (c for inner in scopes for c in inner.conditions[len(scope.conditions) :])
-                tests: list[Line] = [Let(c.value.code) for c in added]
-                return [tests, self.block(then, scopes[0]), self.block(otherwise, scopes[1])]
-            case Loop(r, body):
-                steps = call(
-                    "range",
-                    *(evaluate(end, scope).code for end in (r.start, r.stop)[r.start is ZERO :]),
-                )
-                variable = self.spellings[r.index] = text(self.names.fresh(r.index.name))
-                self.changed(written(body))
-                inside = self.block(body, replace(scope, loops=(*scope.loops, r)))
-                return Suite(form("for {} in {}", variable, steps), inside)
-        return self.write(statement, scope)
-
-    def write(self, write: Write, scope: Scope) -> Line:
-        evaluate, array = self.evaluate, write.target.array
-        box = boxed(write.ranges)
-        if box is None:
-            raise Refusal("the length of a loop depends on the data")
-        whole, write = self.layout.overwrites(write) and not scope.conditions, box.write(write)
-        inner = evaluate.given(evaluate.enter(scope, write.ranges), write.guard)
-        axes = inner.indices
-        if whole:
-            order = tuple(at.atom for at in write.target.subscripts if isinstance(at.atom, Index))
-            value = evaluate.full(write.value, order, inner).code
-            if not value.into:  # it may be a view of an argument
-                value = suffix(value, self.dialect.copy)
-            # A later part of a longer array is left as it was.
-            if not self.layout.is_input(array) or all(map(_is_exact, self.shapes[array])):
-                return self.bind(array, value)
-        value, mask = evaluate.array(write.value, inner).code, self.mask(inner)
-        part = self.slices(write.target, inner)
-        if part and not isinstance(write, Accumulate) and len(part[1]) == len(axes):
-            (value,) = evaluate.align([evaluate.array(write.value, inner)], part[1])
-            if mask:
-                old = suffix(self.current(array), "[{}]", part[0])
-                value = call("_choose", *evaluate.align([mask], part[1]), value, old)
-            return self.bind(
-                array,
-                call("_updated", self.current(array), suffix(text("_at"), "[{}]", part[0]), value),
-            )
-        places = group(evaluate.full(at, axes, inner).code for at in write.target.subscripts)
-        values = evaluate.full(write.value, axes, inner).code
-        code = call(
-            "_scattered",
-            self.current(array),
-            places,
-            values,
-            mask=evaluate.align([mask], axes)[0] if mask else None,
-            add=text("True") if isinstance(write, Accumulate) else None,
-        )
-        return self.bind(array, code)
-
-    def mask(self, scope: Scope) -> Value | None:
-        values = [
-            self.evaluate.array(c.expr, scope) if self.evaluate.is_plain(c.expr, scope) else c.value
-            for c in scope.conditions
-        ]
-        if not values:
-            return None
-        axes = scope.union(*values)
-        code, *rest = self.evaluate.align(values, axes)
-        for other in rest:
-            code = infix("&", code, other)
-        return Value(code, axes)
-
-    def slices(self, load: Load, scope: Scope) -> tuple[Code, Axes] | None:
-        """A subscript of slices and integers, and the axes that it leaves, if there is one."""
-        shape, parts, axes = self.shapes[load.array], [], list[Index]()
-        steps: Steps = (*scope.settled, *scope.loops, *scope.ranges)
-        if scope.conditions and not is_inside(load, shape, steps):
-            return None
-        for subscript, length in zip(load.subscripts, shape, strict=True):
-            view = view_of(subscript, scope.indices)
-            if not self.evaluate.is_plain(view.offset, scope) or len(view.indices) > 1:
-                return None
-            start = self.evaluate(view.offset, scope).code
-            if not view.indices:
-                parts.append(start)
-                continue
-            (index,), step = view.indices, view.strides[0].value or 0
-            if step <= 0 or index in axes:
-                return None
-            axes.append(index)
-            count = scope.axis(index).range.stop
-            if not follows(build.nonnegative(count), scope.facts):
-                count = build.maximum(count)
-            stop = self.evaluate(view.offset + count * step, scope).code
-            whole = (view.offset, scope.axis(index).range.stop) == (ZERO, length) and _is_exact(
-                length
-            )
-            ends = [
-                text("") if view.offset is ZERO else start,
-                text("") if whole and step == 1 else stop,
-            ]
-            parts.append(fragment("{}:{}" + f":{step}" * (step > 1), *ends))
-        return fragment(", ".join(["{}"] * len(parts)) or "...", *parts), tuple(axes)
-
-    def load(self, node: Load, scope: Scope) -> Value:
-        array = self.current(node.array)
-        if part := self.slices(node, scope):
-            whole = all(
-                arg.template == "{}:{}" and arg.args == (text(""),) * 2 for arg in part[0].args
-            )
-            return Value(array if whole else suffix(array, "[{}]", part[0], cheap=True), part[1])
-        values = [self.evaluate.array(subscript, scope) for subscript in node.subscripts]
-        axes = scope.union(*values)
-        return Value(call("_take", array, *self.evaluate.align(values, axes)), axes)
+def _refuse_unknown_shapes(writer: Functional) -> None:
+    layout = writer.layout
+    steps = (steps for item in placed(layout.program.body) for _, steps in evaluated(*item))
+    ends = {end for some in steps for r in ranges_in(some) for end in (r.start, r.stop)}
+    if not all(map(writer.is_number, ends)):
+        raise Refusal("the length of a loop depends on the data")
+    if result := layout.program.signature.result:
+        whole = layout.shapes.get(result.array) == result.shape
+        if not whole or layout.is_input(result.array):
+            raise Refusal("it does not fill the vector that it returns in one statement")
 
 
-def _is_exact(length: Poly | None) -> bool:
-    return length is not None and (isinstance(length.atom, Scalar) or length.value is not None)
+def _solve(given: Sequence[Array], writer: Functional) -> dict[Scalar, Code]:
+    """The sizes that can be read from shapes. An axis that is exactly a size is asked first."""
+    options = []
+    for array in given:
+        for axis, length in enumerate(writer.shapes[array]):
+            if length and isinstance(size := (length - length.constant).atom, Scalar):
+                code = suffix(writer.spell(array), f".shape[{axis}]", cheap=True)
+                if extra := length.constant:
+                    code = infix("-" if extra > 0 else "+", code, text(abs(extra)))
+                options.append((abs(extra), size, code))
+    solved: dict[Scalar, Code] = {}
+    for _, size, code in sorted(options, key=lambda option: option[0]):
+        solved.setdefault(size, code)
+    return solved
+
+
+def _lengths(array: Array, known: Set[Expr], writer: Functional) -> list[Code | None]:
+    return [
+        writer.evaluate(size, Scope()).code if size and size.free <= known else None
+        for size in writer.shapes[array]
+    ]
+
+
+def _expect(array: Array, known: Set[Expr], writer: Functional) -> Code:
+    """An axis that is exactly a size has that length. Any other may be longer than is used."""
+    name, shape = writer.spell(array), writer.shapes[array]
+    least = group(length or text(0) for length in _lengths(array, known, writer))
+    exact = [axis for axis, size in enumerate(shape) if is_exact(size)]
+    args = quoted(name.template), name, writer.dialect.stored(array.type), least
+    return call("_expect", *args, exact=numbers(exact) if len(exact) < len(shape) else None)
+
+
+def _describe(array: Array, known: Set[Expr], writer: Functional) -> str:
+    sizes = (_plain(length) if length else "_" for length in _lengths(array, known, writer))
+    return f"{writer.spell(array).template}[{', '.join(sizes)}]"
+
+
+def _own_arrays(writer: Functional) -> Iterator[Code]:
+    layout, dialect = writer.layout, writer.dialect
+    for table in (table for table in layout.program.tables if table.array in layout.shapes):
+        yield writer.bind(table.array, dialect.table(table))
+    for temporary in (t for t in layout.program.temporaries if layout.is_input(t.array)):
+        shape = group(writer.evaluate(build.maximum(n), Scope()).code for n in temporary.shape)
+        yield writer.bind(temporary.array, dialect.zeros(shape, temporary.array.type))
 
 
 def _plain(code: Code) -> str:

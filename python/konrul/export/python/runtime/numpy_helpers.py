@@ -33,6 +33,8 @@ def _view(name, flat, shape, strides, offset=0, when=True):
     """flat[offset + index . strides], or zeros if it is never used."""
     if not when or 0 in shape:
         return np.ndarray([max(n, 0) for n in shape], flat.dtype, bytearray(8), 0, [0] * len(shape))
+    if strides == (1,) and offset >= 0 and offset + shape[0] <= flat.size:
+        return flat[offset : offset + shape[0]]
     _in_bounds(name, flat.size, *_span(shape, strides, offset))
     size = flat.itemsize
     steps = [stride * size if n > 1 else size for n, stride in zip(shape, strides, strict=True)]
