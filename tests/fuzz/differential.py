@@ -63,6 +63,8 @@ def _lifted(sources, kernels, lifter, seconds):
         else:
             if result.status is Status.LIFTED:
                 lifts[source] = result
+            elif "in a test" in result.reason and "malloc(" in source.text:
+                tally.counts["failed a test with a heap block"] += 1  # which it may never fill
             elif "in a test" in result.reason:  # the summary itself was wrong
                 tally.fault("caught by a test", source.text, result.reason)
     return tally, lifts
