@@ -89,7 +89,7 @@ def _ctype(ctype: CType) -> Any:
         return np.ctypeslib.as_ctypes_type(np.dtype(ctype.number.dtype))
     if ctype.kind is Kind.POINTER:
         return ctypes.c_void_p
-    if ctype.kind is not Kind.STRUCT:
+    if not ctype.fields:
         return ctypes.c_char * ctype.size
     fields = [(f"f{at}", _ctype(field.type)) for at, field in enumerate(ctype.fields)]
     struct = type("Struct", (ctypes.Structure,), {"_fields_": fields})
@@ -111,7 +111,7 @@ class _Memory:
         arrays, names = self.arguments.arrays, [*self.arguments.scalars, *self.arguments.arrays]
         if ctype.kind is Kind.NUMBER:
             return _ctype(ctype)(self.arguments.scalars.get(path, 0))
-        if ctype.kind is Kind.STRUCT and path not in arrays:
+        if ctype.fields and path not in arrays:
             paths = (".".join(filter(None, [path, field.name])) for field in ctype.fields)
             return _ctype(ctype)(*map(self.value, paths, (field.type for field in ctype.fields)))
         if ctype.kind is not Kind.POINTER:
