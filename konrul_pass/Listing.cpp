@@ -11,6 +11,7 @@
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Operator.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -244,6 +245,7 @@ json::Value definitions(const Module &M) {
                                 {"file", Path(Source)},
                                 {"unit", Path(Source->getUnit())},
                                 {"line", Source->getLine()},
+                                {"pointer_bits", M.getDataLayout().getPointerSizeInBits()},
                                 {"has_loop", !BackEdges.empty()}});
   }
   return Rows;

@@ -6,16 +6,16 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property, partial
 
 from konrul import guess as guesser
 from konrul.edit.rules import RULES
-from konrul.edit.trees import canonical, label, leaves, rename
-from konrul.einsum import syntax
+from konrul.edit.trees import canonical, label, leaves, rename, rename_target
 from konrul.einsum.bind import BindError, bind
 from konrul.einsum.describe import Describer
 from konrul.einsum.naming import letters
 from konrul.einsum.printer import print_lines
-from konrul.einsum.program import Accumulate, Assign, Program, Return, Statement
+from konrul.einsum.program import Accumulate, Assign, Program, Return
 from konrul.einsum.syntax import Equation, Line, Number
 from konrul.einsum.text import show, show_precondition, show_views
 from konrul.errors import Refusal
@@ -25,135 +25,123 @@ from konrul.results import Lift, Status, Step, Strategy
 from konrul.search import Attempt, Found, Search
 from konrul.subject import Subject, nest_einsums
 
+_MAX_INDICES = 64
+
 
 def lift_kernel(kernel: Kernel, strategy: Strategy, guess: Sequence[Line] = ()) -> Lift:
     start, position = time.perf_counter(), kernel.position
-    result = Lift(kernel.name, position.file, position.line, Status.REFUSED)
-    lifter = None
+    refused = Lift(kernel.name, position.file, position.line, Status.REFUSED)
     try:
-        lifter = _Lifter(Subject(kernel), strategy, guess)
-        program, scope = lifter.run(), lifter.scope
-        result = replace(
-            result,
-            status=Status.LIFTED,
-            einsum=tuple(show(program, scope)),
-            views=tuple(show_views(scope)),
-            preconditions=tuple(map(show_precondition, program.preconditions)),
-            program=program,
-        )
+        subject = Subject(kernel)
     except Refusal as refusal:
-        result = replace(result, reason=str(refusal.at(position)))
-        if lifter is None and (nests := nest_einsums(kernel)):
-            result = replace(result, status=Status.PARTIAL, einsum=nests)
-    if lifter is not None:
-        spent = lifter.subject.verifier.seconds
-        result = replace(
-            result,
-            steps=tuple(lifter.steps),
-            test_seconds=spent["test"],
-            proof_seconds=spent["proof"],
-        )
+        nests = nest_einsums(kernel)
+        status = Status.PARTIAL if nests else Status.REFUSED
+        result = replace(refused, status=status, einsum=nests, reason=str(refusal.at(position)))
+    else:
+        result = _Lifter(subject, strategy, guess).outcome(refused)
     return replace(result, seconds=time.perf_counter() - start)
 
 
 class _Lifter:
-    def __init__(self, subject: Subject, strategy: Strategy, guess: Sequence[Line]) -> None:
-        self.subject, self.scope, self.strategy, self.given = (
-            subject,
-            subject.scope,
-            strategy,
-            guess,
-        )
+    """Starts from the outline, and puts each statement that the search finds in its place."""
+
+    def __init__(self, subject: Subject, strategy: Strategy, given: Sequence[Line]) -> None:
+        self.subject = subject
+        self.scope = subject.scope
+        self.strategy = strategy
+        self.given = given
         self.program = subject.outline
         self.verified: Program | None = None
         self.steps: list[Step] = []
 
-    def run(self) -> Program:
+    def outcome(self, refused: Lift) -> Lift:
+        try:
+            program = self._run()
+            result = replace(
+                refused,
+                status=Status.LIFTED,
+                einsum=tuple(show(program, self.scope)),
+                views=tuple(show_views(self.scope)),
+                preconditions=tuple(map(show_precondition, program.preconditions)),
+                program=program,
+            )
+        except Refusal as refusal:
+            result = replace(refused, reason=str(refusal.at(self.subject.kernel.position)))
+        test, proof = self.subject.verifier.seconds.values()
+        return replace(result, steps=tuple(self.steps), test_seconds=test, proof_seconds=proof)
+
+    def _run(self) -> Program:
         if not self.program.body:
             raise Refusal("it has no effect and no result")
-        guesses = self._guesses()
-        whole = self.given or guesses[:1]
-        if self.strategy is Strategy.GUESS_ONLY or (
-            self.given and len(self.program.body) * len(whole) > 1
-        ):
-            if verified := self._as_it_stands(whole):
-                return verified
-            if self.strategy is Strategy.GUESS_ONLY:
-                raise Refusal(
-                    "the guess is not the function" if whole else "there is no guess for it"
-                )
-        kernel = self.subject.kernel
-        measured = read_features(kernel.module.measure(kernel.symbol))
-        for at, statement in enumerate(self.program.body):
-            if not self._search(at, statement, measured, guesses):
-                if self.strategy is Strategy.GREEDY:
-                    raise Refusal("random edits did not reach it")
-                # The IR hides this statement's structure, so it stays as the summary shows it.
-                text = "\n".join(print_lines([Describer(self.scope).line(statement)]))
-                self.steps.append(Step("behaviour", text, None, True))
+        if self.strategy is Strategy.GUESS_ONLY:
+            if not (guess := self.given or self._guesses[:1]):
+                raise Refusal("there is no guess for it")
+            if not (verified := self._unedited(guess)):
+                raise Refusal("the guess is not the function")
+            return verified
+        several_statements = len(self.given) * len(self.program.body) > 1
+        if several_statements and (verified := self._unedited(self.given)):
+            return verified
+        for at, line in enumerate(Describer(self.scope).lines(self.program.body)):
+            if isinstance(line, Equation) and self._search(at, line):
+                continue
+            if self.strategy is Strategy.GREEDY:
+                raise Refusal("random edits did not reach it")
+            # The IR hides this statement's structure, so it stays as the summary shows it.
+            self.steps.append(Step("behaviour", "\n".join(print_lines([line])), None, True))
         return self.verified or self.subject.verifier.check(self.program)
 
+    @cached_property
     def _guesses(self) -> list[Equation]:
         if self.given or self.strategy is Strategy.NO_GUESS:
             return [line for line in self.given if isinstance(line, Equation)]
+        # The model knows single statements.
         wanted = len(self.program.body) == 1 or self.strategy is Strategy.GUESS_ONLY
         return guesser.guess(self.subject.kernel, self.scope) if wanted else []
 
-    def _as_it_stands(self, lines: Sequence[Line]) -> Program | None:
+    @cached_property
+    def _measured(self) -> dict[str, Features]:
+        kernel = self.subject.kernel
+        statements = read_features(kernel.module.measure(kernel.symbol))
+        return {features.target.name: features for features in statements}
+
+    def _unedited(self, lines: Sequence[Line]) -> Program | None:
         verified = None
-        if lines:
-            with suppress(BindError, Refusal):
-                verified = self.subject.verifier.check(bind(lines, self.scope))
-            self.steps.append(
-                Step("guess", "\n".join(print_lines(lines)), None, verified is not None)
-            )
+        with suppress(BindError, Refusal):
+            verified = self.subject.verifier.check(bind(lines, self.scope))
+        self.steps.append(Step("guess", "\n".join(print_lines(lines)), None, verified is not None))
         return verified
 
-    def _search(
-        self,
-        at: int,
-        statement: Statement,
-        measured: Sequence[Features],
-        guesses: Sequence[Equation],
-    ) -> bool:
-        line, scalars = Describer(self.scope).line(statement), self.scope.scalars
-        if not isinstance(line, Equation):
-            return False
-        source = next((each for each in measured if each.target.name == line.target.name), None)
+    def _search(self, at: int, line: Equation) -> bool:
+        """Edits are tried where the -Oz IR has a statement over the same arrays and scalars."""
+        source = None if line.binders or line.guard else self._measured.get(line.target.name)
         if source is None or source.value is None:
             return False
-        goal = canonical(Equation(source.target, source.value), scalars)
-        if _names(goal) != _names(line) or line.binders or line.guard:
+        goal = canonical(Equation(source.target, source.value), self.scope.scalars)
+        if _names(goal) != _names(line):
             return False
-
-        def check(found: Found) -> bool:
-            program = replace(
-                self.program, body=(*self.program.body[:at], found, *self.program.body[at + 1 :])
-            )
-            try:
-                self.verified = self.subject.verifier.check(program)
-            except Refusal:
-                return False
-            self.program = program
-            return True
-
-        search = Search(source, goal, scalars, self._bind, check)
-        starts = [("guess", g) for g in guesses if g.target.name == line.target.name]
+        starts = [("guess", g) for g in self._guesses if g.target.name == line.target.name]
         starts.append(("start", Equation(goal.target, Number("0"))))
-        found = (
-            search.run_greedy(*starts[0])
-            if self.strategy is Strategy.GREEDY
-            else search.run(starts)
-        )
+        search = Search(source, goal, self.scope.scalars, self._bind, partial(self._check, at))
+        greedy = self.strategy is Strategy.GREEDY
+        found = search.run_greedy(*starts[0]) if greedy else search.run(starts)
         self.steps += map(self._step, search.attempts)
         return found is not None
 
+    def _check(self, at: int, found: Found) -> bool:
+        body = self.program.body
+        program = replace(self.program, body=(*body[:at], found, *body[at + 1 :]))
+        try:
+            self.verified = self.subject.verifier.check(program)
+        except Refusal:
+            return False
+        self.program = program
+        return True
+
     def _lettered(self, candidate: Equation) -> Equation:
-        taken = {*self.scope.scalars, *self.scope.tensors}
-        names = dict(zip(map(index_name, range(64)), letters(taken), strict=False))
-        target = rename(candidate.target, names)
-        assert isinstance(target, syntax.Name | syntax.Tensor)
-        return Equation(target, rename(candidate.value, names))
+        free = letters({*self.scope.scalars, *self.scope.tensors})
+        names = {index_name(number): next(free) for number in range(_MAX_INDICES)}
+        return Equation(rename_target(candidate.target, names), rename(candidate.value, names))
 
     def _bind(self, candidate: Equation) -> Found | None:
         try:
@@ -163,11 +151,11 @@ class _Lifter:
         return statement if isinstance(statement, Assign | Accumulate | Return) else None
 
     def _step(self, attempt: Attempt) -> Step:
-        measured, origin = attempt.similarity, attempt.origin
+        origin, measured = attempt.origin, attempt.similarity
         return Step(
             f"rule {origin}, {RULES[origin]}" if origin in RULES else origin,
             print_lines([self._lettered(attempt.candidate)])[0],
-            measured and (measured.variables, measured.indices, measured.operators),
+            (measured.variables, measured.indices, measured.operators) if measured else None,
             attempt.accepted,
         )
 

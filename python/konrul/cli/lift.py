@@ -74,6 +74,7 @@ def run(options: argparse.Namespace) -> int:
     if not report.functions:
         print("konrul: no function has a loop; name one with -f", file=sys.stderr)
     if options.output and report.code:
+        check_destination(options.output, [Path(function.file) for function in report.functions])
         replace_file(options.output, report.code)
     if options.json:
         homeless = {"code": report.code} if options.to != "einsum" and not options.output else {}

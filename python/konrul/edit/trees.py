@@ -78,8 +78,7 @@ def canonical(equation: Equation, scalars: Collection[str]) -> Equation:
         n: index_name(k)
         for k, n in enumerate(dict.fromkeys(n for n in indices if n not in scalars))
     }
-    target, value = rename(target, names), rename(value, names)
-    assert isinstance(target, Name | Tensor)
+    target, value = rename_target(target, names), rename(value, names)
     uses = Counter(
         t.name for t in subterms(value) if isinstance(t, Name) and t.name in names.values()
     )
@@ -87,6 +86,11 @@ def canonical(equation: Equation, scalars: Collection[str]) -> Equation:
         {name: count for name, count in uses.items() if name not in free_names(target)}
     )
     return explicit_sums(Equation(target, _rescoped(value, summed)), scalars)
+
+
+def rename_target(target: Name | Tensor, names: Mapping[str, str]) -> Name | Tensor:
+    subscripts = tuple(rename(subscript, names) for subscript in children(target))
+    return Tensor(target.name, subscripts) if subscripts else target
 
 
 def rename(term: Term, names: Mapping[str, str]) -> Term:

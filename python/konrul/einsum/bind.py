@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from konrul.einsum import build, libm, syntax
@@ -206,7 +206,7 @@ class _Binder:
         """A sum that goes straight into a wider type is accumulated in that type."""
         inner, ranges = self.enter(term.binders, [term.body])
         op, body = REDUCTIONS[term.name], _typed(inner.term(term.body))
-        kind = Type.I64 if body.type is Type.INT else body.type
+        kind: Type = Type.I64 if body.type is Type.INT else body.type
         if op in (Op.ADD, Op.MUL) or kind is Type.BOOL:
             kind = promote(kind)
             if (
@@ -230,7 +230,7 @@ class _Binder:
             case Function(name, operands):
                 return self.function(name, operands)
             case Operation("?", (condition, then, otherwise)):
-                sides = _unified(self.term(then), self.term(otherwise), promoted=False)
+                sides = _unified(map(self.term, (then, otherwise)), promoted=False)
                 return build.select(self.condition(condition), *sides)
             case Operation("//"):
                 return self.size(term)
@@ -286,7 +286,7 @@ class _Binder:
             value = build.cast(value, promote(value.type))
             return build.apply(Op.MAX, value, build.apply(Op.NEG, value))
         if name in EXTREMES and len(values) == 2:
-            return build.apply(EXTREMES[name], *_unified(*values, promoted=False))
+            return build.apply(EXTREMES[name], *_unified(values, promoted=False))
         known = libm.FUNCTIONS.get(name) or libm.FUNCTIONS.get(name.removesuffix("f"))
         if known is None or known.arity != len(values):
             raise BindError(f"there is no function {name} of {len(values)} operands")
@@ -307,12 +307,12 @@ class _Binder:
                     raise BindError(f"the function has no parameter named {name}")
                 return NotNull(name) if symbol == "!=" else build.negate(NotNull(name))
             case Operation(symbol, operands) if symbol in _RELATIONS:
-                sides: Sequence[Expr] = _unified(*map(self.term, operands), promoted=False)
+                sides: Sequence[Expr] = _unified(map(self.term, operands), promoted=False)
                 forced = any(isinstance(side, Function) and side.name == "int" for side in operands)
                 if not sides[0].type.is_float and (forced or not has_data(term)):
                     sides = list(map(self.size, operands))
                 elif not sides[0].type.is_float:
-                    sides = _unified(*map(self.term, operands))
+                    sides = _unified(map(self.term, operands))
                 return build.apply(_RELATIONS[symbol], *(sides[::-1] if ">" in symbol else sides))
         value = _typed(self.term(term))
         return (
@@ -358,14 +358,15 @@ def _converted(value: Bound, kind: Type) -> Expr:
     return build.cast(value, kind)
 
 
-def _unified(left: Bound, right: Bound, promoted: bool = True) -> tuple[Expr, Expr]:
+def _unified(operands: Iterable[Bound], promoted: bool = True) -> tuple[Expr, Expr]:
+    left, right = operands
     kinds = (None if isinstance(side, float) else side.type for side in (left, right))
     kind = operand_type(next(kinds), next(kinds), promoted)
     return _converted(left, kind), _converted(right, kind)
 
 
 def _arithmetic(symbol: str, left: Bound, right: Bound) -> Expr:
-    op, sides = Op(symbol), _unified(left, right)
+    op, sides = Op(symbol), _unified((left, right))
     kind = sides[0].type
     if kind.is_float and op not in (Op.ADD, Op.SUB, Op.MUL, Op.DIV):
         raise BindError(f"{symbol} needs integers")

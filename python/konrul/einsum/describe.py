@@ -177,7 +177,7 @@ class Describer:
                 return _narrowed(Operation("-", (self.typed(operand),)), expr.type)
             case Op.SELECT:
                 return Operation(
-                    "?", (self.term(args[0]), *self._operands(*args[1:], promoted=False))
+                    "?", (self.term(args[0]), *self._operands(args[1:], promoted=False))
                 )
             case Op.MAX if (
                 expr.type.is_integer
@@ -186,23 +186,22 @@ class Describer:
             ):
                 return Function("abs", (self.typed(args[0]),))
             case Op.MIN | Op.MAX:
-                return Function(
-                    "f" * expr.type.is_float + op, self._operands(*args, promoted=False)
-                )
+                return Function("f" * expr.type.is_float + op, self._operands(args, promoted=False))
             case Op.AND | Op.OR if expr.type is Type.BOOL:
                 return Operation(op * 2, tuple(map(self.term, args)))
         if op not in COMPARISONS:
-            return _narrowed(Operation(op, self._operands(*args)), expr.type)
+            return _narrowed(Operation(op, self._operands(args)), expr.type)
         if isinstance(args[1], Poly):
             return self._size_relation(op, args[1])
-        sides = self._operands(*args)
+        sides = self._operands(args)
         if args[0].type.is_integer and not any(map(has_data, sides)):
             left, right = (self._atom(arg) for arg in args)
             sides = left, right
         return _relation(op, *sides)
 
-    def _operands(self, left: Expr, right: Expr, promoted: bool = True) -> tuple[Term, Term]:
+    def _operands(self, operands: Sequence[Expr], promoted: bool = True) -> tuple[Term, Term]:
         """Without the conversions that the operator makes anyway."""
+        left, right = operands
         wanted = promote(left.type) if promoted else left.type
         for a, b in (
             (_stripped(left), _stripped(right)),

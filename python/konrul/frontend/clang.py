@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Collection, Sequence
@@ -39,12 +41,9 @@ def compile_file(path: Path, flags: Sequence[str], keep: Collection[str] = ()) -
     )
     name = f"./{path}" if str(path).startswith("-") else str(path)
     command = [str(llvm.tool("clang")), *language, *faithful(flags), *_OPTIONS, name]
-    with tempfile.NamedTemporaryFile(suffix=path.suffix) as extended:
+    with tempfile.TemporaryDirectory() as folder:
         if keep:
-            uses = "".join(f"\n#undef {function}\n(void *){function}," for function in keep)
-            extended.write(path.read_bytes() + f"\n\nvoid *konrul_kept[] = {{{uses}}};\n".encode())
-            extended.flush()
-            command += ["-Xclang", "-remap-file", "-Xclang", f"{name};{extended.name}"]
+            command += ["-ivfsoverlay", str(_using(path, keep, Path(folder)))]
         done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
     lines = done.stderr.decode(errors="replace").splitlines()
     if done.returncode:
@@ -57,3 +56,14 @@ def compile_file(path: Path, flags: Sequence[str], keep: Collection[str] = ()) -
         if omission in line
     )
     return Compiled(done.stdout, tuple(omitted))
+
+
+def _using(path: Path, functions: Collection[str], folder: Path) -> Path:
+    """An overlay, through which clang sees the file with a use of each function at its end."""
+    uses = "".join(f"\n#undef {function}\n(void *){function}," for function in functions)
+    extended, overlay = folder / "source", folder / "overlay.json"
+    extended.write_bytes(path.read_bytes() + f"\n\nvoid *konrul_kept[] = {{{uses}}};\n".encode())
+    root = {"type": "file", "name": os.path.abspath(path), "external-contents": str(extended)}
+    layout = {"version": 0, "use-external-names": False, "roots": [root]}
+    overlay.write_bytes(os.fsencode(json.dumps(layout, ensure_ascii=False)))
+    return overlay

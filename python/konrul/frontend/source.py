@@ -113,6 +113,8 @@ def _kernels(code: bytes, path: Path) -> list[Kernel]:
     module = llvm.parse(code, str(path))
     kernels = []
     for row in json.loads(module.definitions()):
+        if row["pointer_bits"] != 64:
+            raise InputError(f"{path}: only 64-bit targets are supported")
         file, unit = (os.path.normpath(os.path.join(*row[key])) for key in ("file", "unit"))
         shown = str(path) if file == unit and path.suffix not in IR_SUFFIXES else row["file"][1]
         position = Position(shown, row["line"], 0)

@@ -187,8 +187,9 @@ class _Splitter:
                 continue
             sides = []
             for side in (conditions[0], build.negate(conditions[0])):
-                run = list(itertools.takewhile(lambda w, side=side: side in steady(w), rest))
-                del rest[: len(run)]
+                run = []
+                while rest and side in steady(rest[0]):
+                    run.append(rest.pop(0))
                 sides.append(self._guarded([without(write, side) for write in run], facts))
             body.append(If(tidy(conditions[0], self._in_use(facts)), *sides))
         return tuple(body)
@@ -196,7 +197,7 @@ class _Splitter:
     def _name_of(self, value: Expr) -> str | None:
         """The source's variable that held it."""
         if self.names is None:
-            named = reversed(self.case.names.items())
+            named = reversed(list(self.case.names.items()))
             self.names = {
                 _look(simplify(term, self.case.facts)): name
                 for term, name in named

@@ -79,8 +79,8 @@ def locate(write: Write, access: Load, facts: Facts, assume: bool = False) -> Hi
             remaining.append(Range(r.index, start, stop))
     condition = substitute(build.all_of([*conditions, write.guard]), values)
     condition = simplify(condition, facts.inside(remaining))
-    value = simplify(substitute(write.value, values), facts.inside(remaining).given(condition))
-    return Hit(condition, value, tuple(remaining))
+    written = simplify(substitute(write.value, values), facts.inside(remaining).given(condition))
+    return Hit(condition, written, tuple(remaining))
 
 
 def _meets(write: Write, access: Load) -> Expr:

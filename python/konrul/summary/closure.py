@@ -209,10 +209,14 @@ class Closure:
         if (solution := solve(Recurrence(cell, start, update, index))) is None:
             return None
         kind = Accumulate if adds else Assign
+        only_sets = not adds and not self._depends(expressions(write))
 
         def lifted(n: Poly) -> Write:
             total = solution(n)
             total = total if n.indices - self.facts.indices else fuse_sums(total, inside)
+            match total:  # an element that the loop never reads is not touched unless it is set
+                case Apply(Op.SELECT, (ever, last, kept)) if kept is start and only_sets:
+                    return Assign(target, last, write.ranges, build.all_of([guard, ever]))
             return kind(target, total, write.ranges, guard)
 
         return lifted

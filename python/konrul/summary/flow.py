@@ -163,7 +163,7 @@ class Flow:
         for target in self.listing.doomed.intersection(ways):
             self._exclude(ways.pop(target))
         if len(ways) == 1:
-            return [(*ways, TRUE)]
+            return [(target, TRUE) for target in ways]
         exits = loop is not None and not loop.blocks.issuperset(ways)
         wrap = Wrap.FORBID if exits else Wrap.KEEP
         first, *rest = ways

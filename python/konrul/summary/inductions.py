@@ -159,8 +159,12 @@ def _step(machine: Machine, variable: Variable) -> Poly | None:
 
 
 def _iterations(machine: Machine, stays: Expr, index: Index, varying: Collection[Node]) -> Poly:
-    if not stays.free.isdisjoint(varying):
-        raise Refusal("when this loop ends depends on the data, or on a counter with no fixed step")
+    if changing := stays.free.intersection(varying):
+        if any(isinstance(node, Load) and index in node.free for node in walk(stays)) or not all(
+            isinstance(node, Carried) and node.type.is_integer for node in changing
+        ):
+            raise Refusal("when this loop ends depends on the data")
+        raise Refusal("when this loop ends depends on a variable that has no fixed step")
     conditions = build.parts(Op.AND, stays)
     limits = [_limit(machine, c, index) for c in conditions if index in c.free]
     if not limits:

@@ -25,11 +25,12 @@ from konrul.summary.machine import Machine
 from konrul.summary.memory import Memory
 from konrul.summary.operations import declared_type
 from konrul.summary.pointers import VOID, Owner, Pointer, Region
-from konrul.summary.summary import Case, Summary, case_of, explore
+from konrul.summary.summary import Case, Summary, case_of, check_limits, explore
 
 
 def summarise_nests(listing: Listing) -> Iterator[Summary]:
     """Those of the outermost loops that have a summary. A variable that one sets is an array of one."""
+    check_limits(listing)
     signature = Signature(listing.name, tuple(p.name for p in listing.parameters), None)
     loops = listing.loops.values()
     for loop in sorted(

@@ -165,7 +165,8 @@ def _orders(ranges: Sequence[Range], body: Expr) -> Iterator[list[Range]]:
         return tuple(0 if p.indices else p.order for p in (r.stop, *strides(r.index, body)))
 
     alike = [list(group) for _, group in itertools.groupby(sorted(ranges, key=look), look)]
-    for choice in itertools.product(*map(itertools.permutations, alike)):
+    shuffles = (itertools.islice(itertools.permutations(group), _MAX_ORDERS) for group in alike)
+    for choice in itertools.product(*shuffles):
         yield [r for group in choice for r in group]
 
 
@@ -229,7 +230,7 @@ def _unwrapped(form: Expr) -> Poly | None:
 def _interval(expr: Expr) -> tuple[float, float]:
     match expr:
         case Poly(terms):
-            ends = [reduce(_times, map(_interval, atoms), (f, f)) for atoms, f in terms]
+            ends = [reduce(_times, [(f, f), *map(_interval, atoms)]) for atoms, f in terms]
             return sum(low for low, _ in ends), sum(high for _, high in ends)
         case Apply(Op.DIV | Op.FLOORDIV, (top, Poly(value=int(divisor))), Type.INT) if divisor > 0:
             low, high = _interval(top)

@@ -77,7 +77,7 @@ def cases(tree: Tree) -> list[Case]:
 
 def summarise(listing: Listing) -> Summary:
     try:
-        _check_limits(listing)
+        check_limits(listing)
         returns = listing.returns
         if returns.kind not in (Kind.VOID, Kind.NUMBER, Kind.VECTOR):
             raise Refusal("it returns something other than a number or a vector")
@@ -106,7 +106,7 @@ def _returned(listing: Listing, tree: Tree) -> Temporary:
     return Temporary(returned_array(listing), (length(tree),))
 
 
-def _check_limits(listing: Listing) -> None:
+def check_limits(listing: Listing) -> None:
     if sum(map(len, listing.blocks)) > MAX_INSTRUCTIONS:
         raise Refusal(f"with its callees, it is over the limit of {MAX_INSTRUCTIONS} instructions")
     for loop in listing.loops.values():

@@ -15,7 +15,7 @@ from konrul.summary.normal import normal
 def same_bits(left: Expr, right: Expr) -> bool:
     import z3
 
-    signed = {
+    signed: dict[Op, Any] = {
         **{Op.ADD: operator.add, Op.SUB: operator.sub, Op.MUL: operator.mul, Op.NEG: operator.neg},
         **{Op.AND: operator.and_, Op.OR: operator.or_, Op.XOR: operator.xor},
         **{Op.SHL: operator.lshift, Op.SHR: operator.rshift, Op.DIV: operator.truediv},

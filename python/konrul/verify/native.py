@@ -44,7 +44,7 @@ class Native:
         arguments = (
             ctypes.c_void_p if a == "ptr" else _ctype(machine_type(a)) for a in listing.arguments
         )
-        returns = listing.returns.number and _ctype(listing.returns.number)
+        returns: Any = listing.returns.number and _ctype(listing.returns.number)
         returns = ctypes.c_void_p if listing.returns.kind is Kind.VECTOR else returns
         self.function = ctypes.CFUNCTYPE(returns, *arguments)(
             self.engine.get_function_address(kernel.symbol)

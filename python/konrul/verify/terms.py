@@ -90,7 +90,7 @@ def correspondences(
     indices = {r.index for r in other}
     orders = (
         order
-        for order in itertools.permutations(other)
+        for order in itertools.islice(itertools.permutations(other), 720)
         if all(
             (indices & r.free) <= {outer.index for outer in order[:at]}
             for at, r in enumerate(order)
@@ -111,5 +111,5 @@ def correspondences(
             for index in (start + step, stop - 1 - step):
                 yield from extend(order, {**mapping, theirs.index: index})
 
-    found = (mapping for order in itertools.islice(orders, 720) for mapping in extend(order, {}))
+    found = (mapping for order in orders for mapping in extend(order, {}))
     yield from itertools.islice(found, _MAX_ORDERS)

@@ -60,7 +60,7 @@ class Verifier:
         recipes += [
             Recipe((1, 2), [*whole, *extremes], [*mentioned, 0.5, float("nan"), float("inf")])
         ]
-        recipes += [Recipe((1, 2), [n], [n]) for n in mentioned[:60]]
+        recipes += [Recipe((1, 2), [int(n)], [n]) for n in mentioned[:60]]
         repeated = [recipe for recipe in recipes[:7] for _ in range(_DRAWS)] + recipes[7:]
         large = sorted({n for n in (*whole, 8, 9, 17, 33, 64, 257) if 5 < n < _LONG_RUN})[:24]
         repeated += [Recipe((1, n), steps=_LONG_RUN) for n in large for _ in range(3)]

@@ -1,0 +1,93 @@
+"""The installed command, as a user runs it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+KONRUL = Path(sys.executable).with_name("konrul")
+ROOT = Path(__file__).resolve().parents[2]
+MATMUL = ROOT / "examples" / "matmul.c"
+
+
+def konrul(*arguments, **options):
+    return subprocess.run([KONRUL, *arguments], capture_output=True, text=True, **options)
+
+
+def test_the_readme_shows_real_output():
+    readme = (ROOT / "README.md").read_text()
+    assert MATMUL.read_text() in readme
+    assert konrul("lift", "examples/matmul.c", cwd=ROOT).stdout in readme
+    code = konrul("lift", MATMUL, "--to", "torch").stdout
+    shown = readme.partition("```python\n")[2].partition("```")[0].splitlines()
+    assert len(shown) > 3
+    assert [line for line in shown if line not in code and line.strip() != "..."] == []
+
+
+def test_json_has_the_contracts_keys():
+    done = konrul("lift", MATMUL, "--json")
+    report = json.loads(done.stdout)
+    (function,) = report["functions"]
+    assert (done.returncode, report["version"], function["line"]) == (0, 1, 1)
+    assert (function["status"], function["evidence"]) == ("lifted", "proved")
+    assert "C does not overlap A" in function["preconditions"]
+    assert function["candidates"] >= 1
+
+
+def test_equal_input_gives_equal_output():
+    source = ROOT / "benchmarks" / "kernels" / "beyond" / "nn_batchnorm_train.c"
+    seeds = ({**os.environ, "PYTHONHASHSEED": seed} for seed in "12")
+    first, second = (konrul("lift", source, "--to", "numpy", env=env).stdout for env in seeds)
+    assert first == second != ""
+
+
+def test_lifting_does_not_import_torch():
+    script = f"import konrul, sys; konrul.lift({str(MATMUL)!r}, to='torch'); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_explain_shows_each_step():
+    explanation = konrul("lift", MATMUL, "--explain", "--strategy", "no-guess").stderr
+    for part in ["1. start", "rule c, add a tensor", "variables 1.00", "evidence: proved"]:
+        assert part in explanation
+
+
+@pytest.mark.parametrize(
+    ("einsum", "status", "start"),
+    [
+        ("C[i,j] = A[i,p] * B[p,j]", 0, "equivalent"),
+        ("C[i,j] += A[i,p] * B[p,j]", 1, "different"),
+        ("C[", 2, ""),
+    ],
+)
+def test_verify(einsum, status, start):
+    done = konrul("verify", MATMUL, "-f", "matmul", einsum)
+    assert (done.returncode, done.stdout.split(":")[0].split(",")[0]) == (status, start)
+
+
+def test_verify_accepts_all_that_lift_prints():
+    assert konrul("verify", MATMUL, "-f", "matmul", konrul("lift", MATMUL).stdout).returncode == 0
+
+
+def test_doctor_and_plugin():
+    assert konrul("doctor").returncode == 0
+    assert Path(konrul("plugin").stdout.strip()).is_file()
+
+
+def test_interrupting_leaves_no_process_and_no_file(tmp_path):
+    source = tmp_path / "many.c"
+    source.write_text("".join(MATMUL.read_text().replace("matmul", f"m{n}") for n in range(400)))
+    command = [KONRUL, "lift", source, "-o", tmp_path / "out.txt"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run:
+        time.sleep(2.5)
+        os.killpg(run.pid, signal.SIGINT)
+        assert run.communicate(timeout=20)[1] == b""
+    assert run.returncode == 130
+    assert list(tmp_path.iterdir()) == [source]
+    with pytest.raises(ProcessLookupError):
+        os.killpg(run.pid, 0)
