@@ -6,7 +6,7 @@
 Each random einsum is written in two to five styles, with other names, parameter orders and operand
 orders, and then once or twice with a small change. Two functions are an equivalent pair if they
 were written from the same einsum. A group may also join two einsums that are equal by chance, so
-each such claim is tested on the code that gcc compiles, and is false if that test does not pass.
+each such claim is tested on the code that gcc compiles, and is false if they differ.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import json
 import math
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -44,6 +45,7 @@ from konrul.guess.training.loops import Layout
 from konrul.guess.training.writer import PRELUDE, _c_type, _Writer
 
 PER_FILE = 10
+LARGE = 1000  # near this size, and nowhere else, one kind of near miss returns early
 OTHER_OPERATOR = {"+": "-", "-": "+", "*": "+", "/": "*", "<": "<=", ">": ">=", "&": "|", "^": "|"}
 OTHER_TYPE = {Type.F32: Type.F64, Type.F64: Type.F32}
 
@@ -64,6 +66,7 @@ class Kernel:
     text: str
     parameters: tuple[Parameter, ...]
     returns: Type | None
+    trap: str | None  # the size on which it returns early
 
     @property
     def label(self):
@@ -71,7 +74,7 @@ class Kernel:
 
 
 class Restyler(_Writer):
-    """Writes for the same sizes and memory layout as `model`: another layout is another function."""
+    """Keeps the sizes and memory layout of `model`: another layout is another function."""
 
     def __init__(self, einsum, chance, model):
         self.model = model
@@ -105,12 +108,12 @@ def write(einsum, model, chance, name, family, change=""):
         else Parameter(names[old], einsum.element, text.count("*") + ("[" in text), False)
         for old, text in zip(olds, declarations, strict=True)
     )
-    lines = writer.top
-    if change == "one large size":
-        lines = [f"if ({sizes[0]} == {1000 + family}) return{' 1' * bool(returns)};", *lines]
+    lines, trap = writer.top, sizes[0] if change == "one large size" else None
+    if trap:
+        lines = [f"if ({trap} == {LARGE + family}) return{' 1' * bool(returns)};", *lines]
     head = f"{_c_type(returns) if returns else 'void'} {name}({', '.join(declarations)}) {{"
     text = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), "\n  ".join([head, *lines]))
-    return Kernel(name, family, change, f"{text}\n}}\n\n", parameters, returns)
+    return Kernel(name, family, change, f"{text}\n}}\n\n", parameters, returns, names.get(trap))
 
 
 def commuted(term, chance):
@@ -152,7 +155,7 @@ def generate(count, seed):
     chance, kernels = Random(seed), []
     for family in itertools.count():
         if len(kernels) >= count:
-            return chance.sample(kernels[:count], count)
+            break
         einsum = draw(chance)
         model = _Writer(einsum, chance)
         misses = changes(einsum, model, chance)
@@ -160,9 +163,10 @@ def generate(count, seed):
         variants += chance.sample(misses, min(len(misses), chance.randint(1, 2)))
         for change, variant in variants:
             kernels.append(write(variant, model, chance, f"f{len(kernels)}", family, change))
+    return chance.sample(kernels[:count], count)
 
 
-def call(library, kernel, arguments, seed):
+def call(library, kernel, arguments, seed, large):
     """Every array after a call, and the result, under the names of the group's first function."""
     memory, values = {}, []
     for parameter in kernel.parameters:
@@ -171,10 +175,10 @@ def call(library, kernel, arguments, seed):
         data = chance.integers(1, 60, 1 << 20) / (8 if parameter.type.is_float else 1)
         data = (data % 4 + 2 if parameter.is_size else data).astype(parameter.type.dtype)
         if not parameter.stars:
-            values.append(np.ctypeslib.as_ctypes_type(data.dtype)(data[0]))
+            values.append(np.ctypeslib.as_ctypes_type(data.dtype)(large.get(shared, data[0])))
             continue
         memory[shared] = data
-        rows = (ctypes.c_void_p * 16)(*(data[16 * row :].ctypes.data for row in range(16)))
+        rows = (data.ctypes.data + np.arange(2 * LARGE) * 16 * data.itemsize).ctypes
         values.append(rows if parameter.stars == 2 else ctypes.c_void_p(data.ctypes.data))
     function = ctypes.CDLL(library)[kernel.name]
     function.restype = kernel.returns and np.ctypeslib.as_ctypes_type(kernel.returns.dtype)
@@ -184,30 +188,34 @@ def call(library, kernel, arguments, seed):
     return memory
 
 
-def agree(library, one, other):
+def agree(library, sides, seed, large):
     """Whether two compiled functions give the same, with their arguments paired as claimed."""
-    for seed in range(8):
-        these, those = (call(library, *side, seed) for side in (one, other))
-        for name in these.keys() & those.keys() - {""}:
-            length = min(len(these[name]), len(those[name]))
-            if not np.allclose(these[name][:length], those[name][:length], 1e-4, 1e-4, True):
-                return False
+    these, those = (call(library, *side, seed, large) for side in sides)
+    for name in these.keys() & those.keys() - {""}:
+        length = min(len(these[name]), len(those[name]))
+        if not np.allclose(these[name][:length], those[name][:length], 1e-4, 1e-4, True):
+            return False
     return True
 
 
-def is_true_group(group, kernels, folder):
-    members = {kernels[m["name"]].label: (kernels[m["name"]], m["arguments"]) for m in group}
-    if len(members) == 1:
-        return True
-    if any(change == "one large size" for _, change in members):
-        return False
-    first, *others = members.values()
+def judge(members, folder):
+    """A group that joins several einsums. `members` has a kernel and its arguments for each."""
+    first, *others = members
     library = str(folder / f"{first[0].name}.so")
-    text = PRELUDE + "".join(kernel.text for kernel, _ in members.values())
+    text = PRELUDE + "".join(kernel.text for kernel, _ in members)
     command = ["gcc", "-shared", "-fPIC", "-fwrapv", "-xc", "-", "-o", library, "-lm"]
     subprocess.run(command, input=text.encode(), check=True)
-    jobs = [partial(agree, library, first, other) for other in others]
-    return all(outcome is True for _, outcome in run_contained(jobs, 60, 1))
+    traps = [{arguments.get(k.trap, ""): LARGE + k.family} for k, arguments in members if k.trap]
+    jobs = [
+        partial(agree, library, (first, other), seed, large)
+        for other, seed, large in itertools.product(others, range(6), [{}, *traps])
+    ]
+    # A division by zero is undefined in C, so it says nothing. Any other crash counts against.
+    outcomes = (outcome for _, outcome in run_contained(jobs, 60, 1))
+    defined = [each for each in outcomes if signal.strsignal(signal.SIGFPE) not in str(each)]
+    if not defined:
+        return "dividing by zero on every input tried"
+    return "equal by chance" if all(each is True for each in defined) else "false"
 
 
 def similar(paths, flags=()):
@@ -238,11 +246,13 @@ def on_generated(count, seed, folder):
         if len(set(each)) > 1:
             print("  apart:", *sorted(set(each)))
 
-    mixed = [g for g in report["groups"] if len({kernels[m["name"]].label for m in g}) > 1]
-    false = [group for group in mixed if not is_true_group(group, kernels, folder)]
-    print(f"false groups: {len(false)}; equal by chance, and tested: {len(mixed) - len(false)}")
-    for group in false:
-        print("  false:", *(member["name"] for member in group))
+    verdicts = Counter(false=0)
+    for group in report["groups"]:
+        members = {kernels[m["name"]].label: (kernels[m["name"]], m["arguments"]) for m in group}
+        if len(members) > 1:
+            verdicts[verdict := judge(list(members.values()), folder)] += 1
+            print(f"  {verdict}:", *(kernel.name for kernel, _ in members.values()))
+    print("groups that join einsums:", ", ".join(f"{n} {word}" for word, n in verdicts.items()))
 
     near = {frozenset((m["first"]["name"], m["second"]["name"])) for m in report["near_misses"]}
     listed = defaultdict(list)

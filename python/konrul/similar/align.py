@@ -28,7 +28,9 @@ def agreeing_wirings(first: Profile, second: Profile) -> Iterator[Wiring]:
         for port, mark in zip(second.ports, second.marks, strict=True)
     ]
     # Behaviour cannot tell (a + b) + c from a + (b + c), though a proof does. Depth can.
-    as_deep = [(look, port.depth) for look, port in zip(alike, second.ports, strict=True)]
+    as_deep = [
+        (look, port.rank, port.depth) for look, port in zip(alike, second.ports, strict=True)
+    ]
     shuffles = (itertools.islice(_shuffles(start, c), _MAX_WIRINGS) for c in (as_deep, alike))
     wirings = list(dict.fromkeys(itertools.chain(*shuffles)))
     cuts = [0, *range(1, len(wirings), _BATCH), len(wirings)]  # the first is nearly always right
@@ -59,13 +61,14 @@ def _in_order(profile: Profile) -> Floats:
 
 
 def _by_marks(first: Profile, second: Profile) -> Wiring:
-    """Pair ports of one kind, by the nearest marks, and then in order of depth."""
+    """Pair ports of one kind, by the nearest marks, and then by rank and in order of depth."""
     costs = np.zeros((len(second.ports), len(second.ports)))
     for at, (port, mark) in enumerate(zip(second.ports, second.marks, strict=True)):
         unlike = [
             (port.kind != other.kind)
             + (port.kind.role != other.kind.role)
             + (port.kind.storage != other.kind.storage)
+            + 1e-8 * (port.rank != other.rank)
             + 1e-10 * (port.depth - other.depth) ** 2
             for other in first.ports
         ]

@@ -41,7 +41,8 @@ def embed(program: Program, ports: Sequence[Port], wirings: Sequence[Wiring]) ->
 
     def inputs(name: str, runs: Column, addresses: Column) -> Column:
         at = places[name]
-        return numbers[at][runs % _POINTS, slots[runs, at] * _WIDTH + addresses % _WIDTH]
+        columns = slots[runs, at] * _WIDTH + addresses % _WIDTH
+        return np.asarray(numbers[at][runs % _POINTS, columns])
 
     # Any number of elements fold into a few outputs, on a scale where no single one dominates.
     outputs = np.zeros((len(slots), _OUTPUTS))
@@ -73,4 +74,8 @@ def _numbers(port: Port) -> Floats:
     # Half of the points are positive, so that roots and logarithms have values to compare.
     signed = (np.arange(_POINTS) % 2 == 0)[:, None] & port.type.is_signed
     values = np.where(signed, points, np.abs(points))
-    return 4 * values if port.type.is_float else np.rint(min(200, 2 * port.type.highest) * values)
+    if port.type.is_float:
+        return 4 * values
+    # Large integers show wrapping, and small ones keep a quotient from being always zero.
+    largest = np.where(np.arange(_POINTS) < _POINTS // 2, 100, 3).clip(max=port.type.highest)
+    return np.asarray(np.rint(2 * largest[:, None] * values))

@@ -34,6 +34,7 @@ class Port:
     type: Type
     kind: Kind
     depth: int  # of its shallowest use in an expression
+    rank: int  # how many indices that use has
 
 
 def ports_of(program: Program) -> tuple[Port, ...]:
@@ -48,7 +49,8 @@ def ports_of(program: Program) -> tuple[Port, ...]:
 
     ports: dict[str, Port] = {}
     # A name may be an array and also be tested for null, and then the array speaks for it.
-    for node, depth in sorted(_uses(program), key=lambda use: not isinstance(use[0], Array)):
+    for use, depth in sorted(_uses(program), key=lambda use: not isinstance(use[0], Load)):
+        node = use.array if isinstance(use, Load) else use
         role = Role.DATA if node.type.is_float else roles.get(node, Role.DATA)
         storage = node.storage if isinstance(node, Array) else None
         is_size = role is not Role.DATA and storage is None and node.type.is_integer
@@ -57,19 +59,17 @@ def ports_of(program: Program) -> tuple[Port, ...]:
             role, Type.INT if is_size else node.type, storage, is_global * node.name or None
         )
         if storage not in OWN:
-            ports.setdefault(node.name, Port(node.name, node.type, kind, depth))
+            ports.setdefault(node.name, Port(node.name, node.type, kind, depth, len(use.indices)))
     return tuple(ports.values())
 
 
-def _uses(program: Program) -> Iterator[tuple[Array | Scalar | NotNull, int]]:
+def _uses(program: Program) -> Iterator[tuple[Load | Scalar | NotNull, int]]:
     """Breadth first."""
     level = [expr for statement in statements(program.body) for expr in expressions(statement)]
     seen: set[Expr] = set()
     depth = 0
     while level:
-        for node in level:
-            if isinstance(node, Load | Scalar | NotNull):
-                yield node.array if isinstance(node, Load) else node, depth
+        yield from ((node, depth) for node in level if isinstance(node, Load | Scalar | NotNull))
         seen.update(level)
         level = list(dict.fromkeys(c for node in level for c in node.children if c not in seen))
         depth += 1

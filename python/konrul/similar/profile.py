@@ -5,15 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from konrul.einsum.program import Program
 from konrul.embed.space import Floats
 from konrul.errors import Refusal
 from konrul.frontend.source import Kernel
-from konrul.lifting import Subject
 from konrul.similar.behaviour import marks
 from konrul.similar.ports import Port, ports_of
 from konrul.similar.results import Function, Skipped
 from konrul.similar.returns import storing_program, storing_tree
+from konrul.subject import Subject
 from konrul.summary.summary import Tree
 
 
@@ -30,7 +32,7 @@ class Profile:
     @cached_property
     def embedding(self) -> Floats:
         """It does not depend on the names or the order of the ports."""
-        return self.marks.mean(axis=0)
+        return np.asarray(self.marks.mean(axis=0))
 
 
 def profile(kernel: Kernel) -> Profile | Skipped:

@@ -3,53 +3,44 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator
 
 from konrul.einsum import build
 from konrul.einsum.expr import Expr, Poly, Scalar
-from konrul.einsum.program import Holds, Precondition
 from konrul.einsum.text import show_precondition
-from konrul.errors import Refusal
 from konrul.similar.align import agreeing_wirings
+from konrul.similar.cases import proves
 from konrul.similar.profile import Profile
 from konrul.similar.rename import Pairing, renamed
 from konrul.similar.results import Member
-from konrul.summary.summary import Fork, Tree
-from konrul.verify.proof import prove
 
-_MAX_PROOFS = 12
+_MAX_PROOFS = 8
 
 
 def as_leader(first: Profile) -> Member:
-    return _member(first, list(zip(first.ports, first.ports, strict=True)), ())
+    return _member(first, list(zip(first.ports, first.ports, strict=True)))
 
 
 def prove_same(first: Profile, second: Profile) -> Member | None:
     """The second as a member of the first's group, if it is proved to be one."""
     for wiring in itertools.islice(agreeing_wirings(first, second), _MAX_PROOFS):
         pairing = [(port, first.ports[at]) for port, at in zip(second.ports, wiring, strict=True)]
-        if any(mine.kind != theirs.kind for mine, theirs in pairing):
-            continue
         inverse = [(theirs, mine) for mine, theirs in pairing]
-        with suppress(Refusal):
-            return _member(second, pairing, _prove(first, inverse, second))
         # A program may lean on its own function's preconditions, so the direction matters.
-        with suppress(Refusal):
-            further = _prove(second, pairing, first)
-            if set(further) <= set(first.program.preconditions):
-                return _member(second, pairing, ())
+        if all(mine.kind == theirs.kind for mine, theirs in pairing) and (
+            _stands_for(first, inverse, second) or _stands_for(second, pairing, first)
+        ):
+            return _member(second, pairing)
     return None
 
 
-def _prove(guest: Profile, pairing: Pairing, host: Profile) -> list[Holds]:
-    """The conditions, in the host's names, beyond that of every size fitting both its types."""
-    program, fits = renamed(guest.program, pairing, host.program), list(_fits(pairing))
-    return [h for h in prove(_assuming(host.tree, fits), program) if h.condition not in fits]
+def _stands_for(guest: Profile, pairing: Pairing, host: Profile) -> bool:
+    program = renamed(guest.program, pairing, host.program)
+    return proves(host.tree, program, build.all_of(_fits(pairing)))
 
 
 def _fits(pairing: Pairing) -> Iterator[Expr]:
+    """That each of the host's sizes is a value of the guest's type too."""
     for mine, theirs in pairing:
         if mine.type is not theirs.type:
             size = Poly.of(Scalar(theirs.name, theirs.type))
@@ -59,16 +50,12 @@ def _fits(pairing: Pairing) -> Iterator[Expr]:
                 yield build.nonnegative(-size + mine.type.highest)
 
 
-def _assuming(tree: Tree, conditions: Sequence[Expr]) -> Tree:
-    if isinstance(tree, Fork):
-        then, otherwise = (_assuming(side, conditions) for side in (tree.then, tree.otherwise))
-        return Fork(tree.condition, then, otherwise)
-    assumed = replace(tree.facts.assumed, conditions=[*tree.facts.assumed.conditions, *conditions])
-    return replace(tree, facts=replace(tree.facts, assumed=assumed))
-
-
-def _member(profile: Profile, pairing: Pairing, further: Sequence[Precondition]) -> Member:
-    arguments = tuple(sorted((mine.name, theirs.name) for mine, theirs in pairing))
-    conditions = [*map(show_precondition, (*profile.program.preconditions, *further))]
-    conditions += (f"{a.name} also fits {b.type}" for a, b in pairing if not b.type.holds(a.type))
-    return Member(profile.function, arguments, tuple(dict.fromkeys(conditions)))
+def _member(profile: Profile, pairing: Pairing) -> Member:
+    arguments = sorted((mine.name, theirs.name) for mine, theirs in pairing)
+    conditions = [*map(show_precondition, profile.program.preconditions)]
+    conditions += (
+        f"{mine.name} also fits {theirs.type}"
+        for mine, theirs in pairing
+        if mine.type is not theirs.type and not theirs.type.holds(mine.type)
+    )
+    return Member(profile.function, tuple(arguments), tuple(conditions))
