@@ -10,18 +10,24 @@ which was then taken from the loop summary.
 import argparse
 import shlex
 import statistics
+import time
+import timeit
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import konrul
+from konrul import guess
 from konrul.einsum.parser import parse
 from konrul.einsum.syntax import Equation, Tensor, subterms
+from konrul.frontend.source import choose, read_kernels
+from konrul.lifting import Subject
 from konrul.results import Lift, Status, Strategy
 from rich.console import Console
 from rich.progress import track
 
-BUDGETS = (1, 2, 5, 10, 20, 50, 100, 1000)
+KEYS = ("//! lift", "//! either", "//! flags")
+BUDGETS = (1, 2, 5, 10, 50, 1000)
 
 
 @dataclass(frozen=True)
@@ -57,16 +63,28 @@ Results = Mapping[str, Sequence[Run]]
 Row = tuple[str, Callable[[Sequence[Run]], object]]
 
 
-def lift(path: Path, strategy: str) -> Run:
+def name_and_flags(path: Path) -> tuple[str, list[str]]:
     lines = (line.partition(":") for line in path.read_text().splitlines())
-    header = {key[4:]: shlex.split(rest) for key, _, rest in lines if key in _KEYS}
-    name, flags = (header.get("lift") or header["either"])[0], header.get("flags", [])
+    header = {key[4:]: shlex.split(rest) for key, _, rest in lines if key in KEYS}
+    return (header.get("lift") or header["either"])[0], header.get("flags", [])
+
+
+def lift(path: Path, strategy: str) -> Run:
+    name, flags = name_and_flags(path)
     return Run(
         path, konrul.lift(path, functions=[name], flags=flags, strategy=strategy).functions[0]
     )
 
 
-_KEYS = ("//! lift", "//! either", "//! flags")
+def guess_milliseconds(path: Path) -> float:
+    """Processor time for one guess, with the model loaded."""
+    name, flags = name_and_flags(path)
+    kernel = choose(read_kernels(path, [name], flags), [name])[0]
+    scope = Subject(kernel).scope
+    guess.prepare()
+    return 1e3 * timeit.timeit(
+        lambda: guess.guess(kernel, scope), timer=time.process_time, number=1
+    )
 
 
 def mean(values: Iterable[float], digits: int = 2) -> str:
@@ -84,7 +102,7 @@ def over_lifted(measure: Callable[[Run], float], digits: int = 2) -> Callable[[S
 
 def perfect_scores(runs: Sequence[Run]) -> str:
     steps = [step for run in runs for step in run.lift.steps if step.similarity == (1, 1, 1)]
-    return f"{sum(bool(step.accepted) for step in steps)} of {len(steps)}"
+    return f"{sum(bool(step.accepted) for step in steps)} of {len(steps)}" if steps else "-"
 
 
 def summary() -> list[Row]:
@@ -157,6 +175,10 @@ def main() -> None:
     show("found by search, by rank", by_group(ranks, searched), results)
     show("found by search, by candidates", by_budget(), results)
     show("explored / tested, by category", by_group(categories, effort), results)
+    times = [guess_milliseconds(path) for path in ranks]
+    print(
+        f"A guess takes {mean(times, 1)} ms on average, and {max(times, default=0):.0f} ms at most."
+    )
 
 
 if __name__ == "__main__":

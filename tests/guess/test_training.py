@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from konrul.guess.model import Model
-from konrul.guess.tokenizer import UNKNOWN, Tokenizer
+from konrul.guess.tokenizer import PADDING, UNKNOWN, Tokenizer
 from konrul.guess.training.export import export
 from konrul.guess.training.network import Network, Shape
 from konrul.guess.training.pairs import Split, examples
@@ -61,10 +61,13 @@ def test_an_interrupted_run_resumes_to_the_same_end(sample, tokenizer, network, 
 def test_the_exported_model_agrees_with_pytorch(sample, tokenizer, network, tmp_path):
     export(network, tokenizer, tmp_path)
     model = Model(tmp_path)
-    for each, length in zip(sample[:5], (1, 2, 3, 4, 4), strict=True):
+    prefixes = [tokenizer.encode(each.source)[:6] for each in sample[:3]]
+    for each in sample[:5]:
         source = tokenizer.encode(each.source)
-        prefixes = [tuple(tokenizer.encode(other.source)[:length]) for other in sample[:3]]
-        logits = network(torch.tensor([[*source, 0, 0]] * 3), torch.tensor(prefixes))
-        expected = logits[:, -1].log_softmax(-1).detach()
-        actual = model.next_token(prefixes, model.encode(source))
-        np.testing.assert_allclose(actual, expected, atol=1e-4)
+        padded = torch.tensor([[*source, PADDING, PADDING]] * 3)
+        expected = network(padded, torch.tensor(prefixes)).log_softmax(-1).detach()
+        memory = model.encode(source)
+        past = memory[:, :0].repeat(3, 0)
+        for at in range(6):
+            actual, past = model.next_token([p[: at + 1] for p in prefixes], memory, past)
+            np.testing.assert_allclose(actual, expected[:, at], atol=1e-4)

@@ -29,6 +29,7 @@ Floats = NDArray[np.float32]
 class _Hypothesis:
     tokens: tuple[int, ...]
     score: float  # its log probability
+    past: Floats  # the decoder's keys and values for all but the last token
 
 
 class Model:
@@ -41,16 +42,18 @@ class Model:
         source = self.tokenizer.encode(text)
         if len(source) > WINDOW:
             return []
-        memory, beam = self.encode(source), [_Hypothesis((START,), 0)]
-        for _ in range(WINDOW):
+        memory = self.encode(source)
+        beam = [_Hypothesis((START,), 0, memory[0, :0])]
+        for _ in source:  # an einsum is shorter than its loops
             growing = [each for each in beam if each.tokens[-1] != END]
             if not growing:
                 break
             beam = [each for each in beam if each.tokens[-1] == END]
-            odds = self.next_token([each.tokens for each in growing], memory)
-            for each, row in zip(growing, odds, strict=True):
+            before = np.stack([each.past for each in growing])
+            odds, pasts = self.next_token([each.tokens for each in growing], memory, before)
+            for each, row, past in zip(growing, odds, pasts, strict=True):
                 beam += (
-                    _Hypothesis((*each.tokens, int(token)), each.score + float(row[token]))
+                    _Hypothesis((*each.tokens, int(token)), each.score + float(row[token]), past)
                     for token in np.argpartition(-row, BEAM)[:BEAM]
                 )
             beam.sort(key=lambda each: -each.score)
@@ -60,10 +63,13 @@ class Model:
     def encode(self, source: list[int]) -> Floats:
         return np.asarray(self._encoder.run(None, {"source": np.array([source])})[0])
 
-    def next_token(self, prefixes: list[tuple[int, ...]], memory: Floats) -> Floats:
-        """For each prefix, the log probability of each token."""
-        inputs = {"target": np.array(prefixes), "memory": memory}
-        return np.asarray(self._decoder.run(None, inputs)[0])
+    def next_token(
+        self, prefixes: list[tuple[int, ...]], memory: Floats, past: Floats
+    ) -> tuple[Floats, Floats]:
+        """For each prefix, the log probability of each token, and its past for the next call."""
+        inputs = {"target": np.array(prefixes), "memory": memory, "past": past}
+        odds, past = self._decoder.run(None, inputs)
+        return odds, past
 
 
 def _session(path: Path) -> onnxruntime.InferenceSession:

@@ -28,8 +28,9 @@ class _Decoder(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, target: Tensor, memory: Tensor) -> Tensor:
-        return self.network.logits(self.network.decode(target, memory)[:, -1]).log_softmax(-1)
+    def forward(self, target: Tensor, memory: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        logits, past = self.network.decode(target, memory, past)
+        return logits[:, -1].log_softmax(-1), past
 
 
 def export(network: Network, tokenizer: Tokenizer, folder: Path) -> None:
@@ -37,7 +38,8 @@ def export(network: Network, tokenizer: Tokenizer, folder: Path) -> None:
     source, target = torch.ones((1, 7), dtype=torch.long), torch.ones((2, 5), dtype=torch.long)
     _write(_Encoder(network), {"source": source}, folder / ENCODER)
     memory = network.encode(source).detach()
-    _write(_Decoder(network), {"target": target, "memory": memory}, folder / DECODER)
+    past = memory[:, :4].repeat(2, 1, 1, 1)
+    _write(_Decoder(network), {"target": target, "memory": memory, "past": past}, folder / DECODER)
     (folder / TOKENIZER).write_bytes(tokenizer.model)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -43,33 +44,38 @@ class Network(nn.Module):
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         """For each token of the target, the logits of the next."""
         padding = (source == PADDING)[:, None, None, :] * _MASKED
-        return self.logits(self.decode(target, self.encode(source, padding), padding))
+        memory = self.encode(source, padding)
+        return self.decode(target, memory, memory[:, :0], padding)[0]
 
     def encode(self, source: Tensor, padding: Tensor | None = None) -> Tensor:
-        state, bias = self._embed(source), -self.slopes * _distances(source).abs()
+        """The keys and values that each decoder layer attends to: [row, token, layer, channel]."""
+        state, bias = self._embed(source, 0), -self.slopes * _distances(source).abs()
         bias = bias if padding is None else bias + padding
         for layer in self.encoders:
-            state = layer(state, bias)
-        memory: Tensor = self.encoded(state)
-        return memory
+            state, _ = layer(state, bias)
+        state = self.encoded(state)
+        crossings = (layer.get_submodule("cross") for layer in self.decoders)
+        return torch.stack([cast(_Attention, cross).remember(state) for cross in crossings], 2)
 
-    def decode(self, target: Tensor, memory: Tensor, padding: Tensor | None = None) -> Tensor:
-        state, distances = self._embed(target), _distances(target)
-        bias = torch.where(distances < 0, _MASKED, -self.slopes * distances)
-        for layer in self.decoders:
-            state = layer(state, bias, memory, padding)
-        return state
+    def decode(
+        self, target: Tensor, memory: Tensor, past: Tensor, padding: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Logits for the tokens whose keys and values are not in `past`, and the longer past."""
+        done = past.shape[1]
+        state, distances = self._embed(target, done), _distances(target)[done:]
+        bias, known = torch.where(distances < 0, _MASKED, -self.slopes * distances), []
+        for at, layer in enumerate(self.decoders):
+            state, own = layer(state, bias, past[:, :, at], memory[:, :, at], padding)
+            known.append(own)
+        state = self.decoded(state) * self.tokens.embedding_dim**-0.5
+        return functional.linear(state, self.tokens.weight), torch.stack(known, 2)
 
-    def logits(self, state: Tensor) -> Tensor:
-        scale = self.tokens.embedding_dim**-0.5
-        return functional.linear(self.decoded(state) * scale, self.tokens.weight)
-
-    def _embed(self, tokens: Tensor) -> Tensor:
-        length = tokens.shape[1]
-        padded = self.tokens(functional.pad(tokens, (_CONTEXT - 1, 0), value=PADDING))
-        recent = torch.cat([padded[:, at : at + length] for at in range(_CONTEXT)], -1)
-        places = self.positions(torch.arange(length, device=tokens.device))
-        embedded: Tensor = self.context(recent) + places
+    def _embed(self, tokens: Tensor, start: int) -> Tensor:
+        stop = tokens.shape[1]
+        padded = functional.pad(tokens, (_CONTEXT - 1, 0), value=PADDING)
+        recent = torch.stack([padded[:, start + at : stop + at] for at in range(_CONTEXT)], -1)
+        places = self.positions(torch.arange(start, stop, device=tokens.device))
+        embedded: Tensor = self.context(self.tokens(recent).flatten(2)) + places
         return embedded
 
 
@@ -94,14 +100,18 @@ class _Layer(nn.Module):
         self,
         state: Tensor,
         bias: Tensor,
+        past: Tensor | None = None,
         memory: Tensor | None = None,
         padding: Tensor | None = None,
-    ) -> Tensor:
-        state = state + self.own(state, None, bias)
+    ) -> tuple[Tensor, Tensor]:
+        """The new state, and the keys and values of every token so far."""
+        normed = self.own.norm(state)
+        known = self.own.remember(normed)
+        known = known if past is None else torch.cat([past, known], 1)
+        state = state + self.own(normed, known, bias)
         if self.cross:
-            state = state + self.cross(state, memory, padding)
-        result: Tensor = state + self.feed_forward(state)
-        return result
+            state = state + self.cross(self.cross.norm(state), memory, padding)
+        return state + self.feed_forward(state), known
 
 
 class _Attention(nn.Module):
@@ -113,13 +123,14 @@ class _Attention(nn.Module):
             nn.Linear(shape.width, shape.width, bias=False) for _ in range(4)
         )
 
-    def forward(self, state: Tensor, memory: Tensor | None, bias: Tensor | None) -> Tensor:
-        """One memory may serve a whole batch of states, as it does a beam."""
-        state = self.norm(state)
-        seen = state if memory is None else memory
+    def remember(self, seen: Tensor) -> Tensor:
+        return torch.cat([self.key(seen), self.value(seen)], -1)
+
+    def forward(self, state: Tensor, remembered: Tensor, bias: Tensor | None) -> Tensor:
+        """One row of keys and values may serve every row of states, as it does in a beam."""
         query, key, value = (
             part.reshape(part.shape[0], -1, self.heads, self.size).transpose(1, 2)
-            for part in (self.query(state), self.key(seen), self.value(seen))
+            for part in (self.query(state), *torch.split(remembered, self.heads * self.size, -1))
         )
         scores = query @ key.transpose(2, 3) * self.size**-0.5
         weights = (scores if bias is None else scores + bias.to(scores.dtype)).softmax(-1)
