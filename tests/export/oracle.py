@@ -128,6 +128,7 @@ def check_overlap(program, values, seed, attempt):
     """
     rng = random.Random(seed)
     pairs = [p for p in program.preconditions if p.output.type is p.other.type]
+    pairs = [p for p in pairs if p.other.name != "places"]  # other data would make endless loops
     if not pairs:
         return
     pair, shift = rng.choice(pairs), rng.choice([0, 0, 1, 3, 40, 41, 120])
