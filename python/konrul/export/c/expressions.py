@@ -34,6 +34,7 @@ from konrul.export.c.order import is_short
 from konrul.export.c.syntax import TYPES, Text, call, cast, infix, literal, prefix, ternary
 from konrul.export.names import Names
 from konrul.export.plan.bounds import interval, never_wraps
+from konrul.export.plan.contract import Shortcut
 from konrul.export.plan.domains import Domain, coalesced, is_box
 from konrul.export.plan.products import in_memory_order
 from konrul.export.wording import comparison
@@ -118,6 +119,8 @@ class Printer:
                 return cast(kind, name) if kind.is_integer and kind is not Type.I64 else name
             case Poly():
                 return self.polynomial(expr, block)
+            case Shortcut():  # in a guard or a bound, where speed matters less
+                return self(expr.literal, block)
             case Row(array, row):
                 return Text(f"{self.array(array)}[{self(row, block)}]")
             case Load():
