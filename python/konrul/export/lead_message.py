@@ -1,1 +1,0 @@
-LEAD_SAYS_fix_the_WRONG_answers_in_tmp_findings_export_md_then_delete_this_file  # /tmp/findings-export.md
