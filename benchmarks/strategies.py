@@ -21,8 +21,8 @@ from konrul import guess
 from konrul.einsum.parser import parse
 from konrul.einsum.syntax import Equation, Tensor, subterms
 from konrul.frontend.source import choose, read_kernels
-from konrul.lifting import Subject
 from konrul.results import Lift, Status, Strategy
+from konrul.subject import Subject
 from rich.console import Console
 from rich.progress import track
 
