@@ -165,7 +165,7 @@ def _masked(node: Expr, outer: tuple[Range, ...]) -> tuple[tuple[Range, ...], Ex
 
 def _forwards(node: Reduce, outer: tuple[Range, ...]) -> Reduce:
     """Go through a window from its start, as a convolution's source does not."""
-    loads = [n for n in walk(node.body) if isinstance(n, Load)]
+    loads = [n for n in walk(node.body) if isinstance(n, Load) and n.subscripts]
     largest = max(loads, key=lambda load: len(used((*outer, *node.ranges), load)), default=None)
     for r in node.ranges:
         parts = largest.subscripts[-1].linear(r.index) if largest else None

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from math import prod
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, ONE, TRUE, Expr, Load, Op, Storage
+from konrul.einsum.expr import FALSE, ONE, TRUE, Expr, Load, Op, Poly, Scalar, Storage, walk
 from konrul.einsum.program import Disjoint, Holds, If, Program, Statement, Write
 from konrul.einsum.text import show_precondition
+from konrul.einsum.types import Type
 from konrul.export.names import Names
 from konrul.export.plan import plan
 from konrul.export.plan.aliases import needs_copy
@@ -22,6 +23,8 @@ from konrul.export.python.printer import render
 from konrul.export.python.scope import Scope
 from konrul.export.python.signature import RESERVED, Parameters
 from konrul.export.python.statements import Writer, sizes_needed
+
+_MAX_SIZE = (1 << 62) - 1
 
 
 def drop_in(program: Program, dialect: NumPy) -> tuple[str, list[str]]:
@@ -37,6 +40,7 @@ class _Function:
         self.parameters = Parameters(program, dialect, self.names)
         self.memory = Memory(program, dialect, self.parameters, self.names)
         self.evaluate = self.memory.evaluate
+        self.entries: list[Entry] = []  # those on the way to the current branch
         loaded = (node.array for node in mentioned(program) if isinstance(node, Load))
         self.arrays = list(dict.fromkeys(loaded))
         self.pairs = [
@@ -52,6 +56,10 @@ class _Function:
         lines = self.arguments()
         for holds in (p for p in self.program.preconditions if isinstance(p, Holds)):
             check = call("_require", self.test(holds.condition), quoted(show_precondition(holds)))
+            lines += [self.entry(), check]
+        for scalar in _wide_sizes(self.program):
+            small = build.nonnegative(Poly.of(_MAX_SIZE) - Poly.of(scalar))
+            check = call("_require", self.test(small), quoted(f"{scalar.name} is below 2**62"))
             lines += [self.entry(), check]
         for pair in self.copied:
             other, output = (self.memory.buffers[array] for array in (pair.other, pair.output))
@@ -120,6 +128,7 @@ class _Function:
         """The views that have been asked for since the last call."""
         entry, self.memory.entry = self.memory.entry, Entry()
         self.evaluate.done.clear()
+        self.entries.append(entry)
         return [*map(Let, entry.fields), *(Let(view.code) for view in entry.views), *entry.checks]
 
     def path(self, body: Sequence[Statement], settled: tuple[Expr, ...]) -> list[Line]:
@@ -135,10 +144,12 @@ class _Function:
         opposite = build.negate(condition)
         header = form("if {}", self.test(condition if otherwise else opposite, scope))
         entry = self.entry()
+        depth = len(self.entries)
 
         def side(statements: Sequence[Statement], known: Expr) -> list[Line]:
             parts = build.parts(Op.AND, known)
             lasting = (part for part in parts if part.free.isdisjoint(self.writer.outputs))
+            del self.entries[depth:]
             return self.path(statements, (*settled, *lasting))
 
         if not otherwise:
@@ -160,7 +171,9 @@ class _Function:
         work = self.writer.block(body, scope)
         memory.dirty = set()
         entry = memory.entry
-        checks = [check for pair in self.pairs for check in self.disjoint(pair, entry, scope)]
+        used = Entry([view for each in (*self.entries, entry) for view in each.views])
+        used.scattered.update(*(each.scattered for each in (*self.entries, entry)))
+        checks = [check for pair in self.pairs for check in self.disjoint(pair, used, scope)]
         if not self.dialect.has_negative_strides:
             _synchronise(entry)
         if entry.needs_undo:
@@ -184,6 +197,13 @@ class _Function:
         return [
             call("_disjoint", *args, or_same=self.test(pair.same_if, scope) if shared else None)
         ]
+
+
+def _wide_sizes(program: Program) -> list[Scalar]:
+    """Unsigned scalars that meet indices, which are signed 64-bit arrays here."""
+    polys = (node for node in mentioned(program) if isinstance(node, Poly) and node.indices)
+    wide = (v for poly in polys for v in walk(poly) if isinstance(v, Scalar) and v.type is Type.U64)
+    return list(dict.fromkeys(wide))
 
 
 def _shared_sizes(body: Sequence[Statement], settled: tuple[Expr, ...]) -> list[Expr]:

@@ -173,7 +173,8 @@ class Writer:
             kept = evaluate.full(write.value, scope.indices, scope).code
             if not (kept.into or isinstance(write.value, Reduce)):
                 kept = suffix(kept, self.dialect.copy)  # it may be a view of memory that changes
-            self.memory.local[array] = evaluate.names.suggest(kept, array.name)
+            # Without `into`, a later store copies it rather than computing it again.
+            kept = self.memory.local[array] = evaluate.names.suggest(kept.but(into=""), array.name)
             return [Let(kept)]
         value = evaluate(write.value, scope)
         view = self.memory.early(write.target, scope)
