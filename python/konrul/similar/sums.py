@@ -7,11 +7,12 @@ from functools import partial
 
 from konrul.einsum import build
 from konrul.einsum.expr import Apply, Const, Expr, Op, Range, Reduce, walk
+from konrul.einsum.program import Accumulate, Write
 from konrul.einsum.rewrite import substitute
 from konrul.summary.facts import Facts
 from konrul.summary.simplify import Rewriter
 from konrul.summary.stages import Repeat, Stage, Step
-from konrul.summary.summary import Effect
+from konrul.summary.effects import Effect
 from konrul.verify.terms import equal
 
 
@@ -33,9 +34,14 @@ def tidy_sums(facts: Facts, has_empty: bool, effect: Effect) -> Effect:
         if isinstance(step, Repeat):
             inside = facts.inside([step.range])
             return Repeat(step.range, tuple(visit(each, inside) for each in step.steps))
-        return Stage(tuple(rewriter.write(write, facts) for write in step.writes))
+        writes = (rewriter.write(write, facts) for write in step.writes)
+        return Stage(tuple(w for w in writes if not (has_empty and _adds_zero(w))))
 
     return replace(effect, steps=tuple(visit(step, facts) for step in effect.steps))
+
+
+def _adds_zero(write: Write) -> bool:
+    return isinstance(write, Accumulate) and build.number(write.value) == 0
 
 
 def _tidy(has_empty: bool, expr: Expr, facts: Facts) -> Expr:
