@@ -47,7 +47,8 @@ def test_equal_input_gives_equal_output():
 
 
 def test_lifting_does_not_import_torch():
-    script = f"import konrul, sys; konrul.lift({str(MATMUL)!r}, to='torch'); print('torch' in sys.modules)"
+    script = f"import konrul, sys; konrul.lift({str(MATMUL)!r}, to='torch')"
+    script += "; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 

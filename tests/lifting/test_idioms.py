@@ -1,4 +1,4 @@
-"""Ways of writing a loop, each with the einsum that it comes to. Each is also run beside gcc's build."""
+"""Ways of writing a loop, with the einsum that each comes to. Each also runs beside gcc's build."""
 
 import platform
 from math import nan
@@ -104,7 +104,9 @@ IDIOMS = {
     ),
     "a maximum that forgets at a NaN": (
         MAX
-        + "float f(const float *x, int n) { float m = 0; for (int i = 0; i < n; i++) m = MAX(m, x[i]); return m; }",
+        + """float f(const float *x, int n) { float m = 0;
+            for (int i = 0; i < n; i++) m = MAX(m, x[i]);
+            return m; }""",
         None,
     ),
     "three buffers in turn": (
@@ -132,7 +134,8 @@ SIMD = {
         ["y[i] += 3.0 * x[i]"],
     ),
     "a mask": (
-        f"""void f{VECTORS} {{ int i = 0; for (; i + 4 <= n; i += 4) {{ __m128 v = _mm_loadu_ps(x + i);
+        f"""void f{VECTORS} {{ int i = 0; for (; i + 4 <= n; i += 4) {{
+                __m128 v = _mm_loadu_ps(x + i);
                 _mm_storeu_ps(y + i, _mm_and_ps(_mm_cmpgt_ps(v, _mm_setzero_ps()), v)); }}
             for (; i < n; i++) y[i] = x[i] > 0 ? x[i] : 0; }}""",
         ["y[i] = x[i] > 0.0 ? x[i] : 0.0"],

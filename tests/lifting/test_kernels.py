@@ -1,4 +1,4 @@
-"""Every benchmark kernel lifts to its golden einsum, which `verify` accepts. `--update` rewrites."""
+"""Each benchmark kernel lifts to its golden einsum, which `verify` accepts."""
 
 import platform
 from pathlib import Path

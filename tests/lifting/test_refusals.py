@@ -9,27 +9,29 @@ import pytest
 from konrul.containment import Failure, run_contained
 
 LOOP = "void f(float *x, int n) {\n    for (int i = 1; i < n; i++)\n        %s;\n}"
-REFUSALS = {
-    LOOP
-    % "x[i] = 2 * x[i - 1] + 1": "3:20: x[i + 1] reads x[i], which an earlier iteration may have written",
-    LOOP % "x[i] = rand()": "3:16: it calls rand, whose effects are unknown",
-    LOOP
-    % "x[i] = *(volatile float *)x": "3:16: this access is volatile or atomic, so each one is an effect of its own",
-    LOOP % "if (x[i] < 0) break; else x[i]++": "2:5: when this loop ends depends on the data",
-    LOOP
-    % "x[(int)x[i]] = i": "3:16: an element of x reads x[i + 1], which an earlier iteration may have written",
-    LOOP % "x[i] = ((int *)x)[0]": "3:16: x is accessed as a type other than its own",
-    LOOP % "x[i] = x[i] * 0.1L": "3:16: values of type long double are not supported",
-    LOOP % "f(x, i)": "3:9: it calls f, which is recursive or cannot be inlined",
-    LOOP % '__asm__("nop")': "3:9: it calls through a function pointer, or has inline assembly",
-    "void f(float *x) {\n    for (;;) x[0]++;\n}": "2:5: no counter brings this loop to an end",
-    "void f(float *x, int n) {\n    while (n-- > 0) x[n] = 0;\n    free(x);\n}": "3:5: it frees x, which belongs to the caller",
-}
+EARLIER = "which an earlier iteration may have written"
+REFUSALS = [
+    ("x[i] = 2 * x[i - 1] + 1", f"3:20: x[i + 1] reads x[i], {EARLIER}"),
+    ("x[(int)x[i]] = i", f"3:16: an element of x reads x[i + 1], {EARLIER}"),
+    ("x[i] = rand()", "3:16: it calls rand, whose effects are unknown"),
+    ("free(x)", "3:9: it frees x, which belongs to the caller"),
+    ("if (x[i] < 0) break; else x[i]++", "2:5: when this loop ends depends on the data"),
+    ("x[i--]++", "2:5: no counter brings this loop to an end"),
+    ("x[i *= 2]++", "2:5: when this loop ends depends on a variable that has no fixed step"),
+    ("x[i] = ((int *)x)[0]", "3:16: x is accessed as a type other than its own"),
+    ("x[i] = x[i] * 0.1L", "3:16: values of type long double are not supported"),
+    ("f(x, i)", "3:9: it calls f, which is recursive or cannot be inlined"),
+    ('__asm__("nop")', "3:9: it calls through a function pointer, or has inline assembly"),
+    (
+        "x[i] = *(volatile float *)x",
+        "3:16: this access is volatile or atomic, so each one is an effect of its own",
+    ),
+]
 
 
-@pytest.mark.parametrize("source", REFUSALS)
-def test_reason(source, lift):
-    assert lift(source).reason == f"kernel.c:{REFUSALS[source]}"
+@pytest.mark.parametrize(("body", "reason"), REFUSALS)
+def test_reason(body, reason, lift):
+    assert lift(LOOP % body).reason == f"kernel.c:{reason}"
 
 
 def test_the_nests_that_lift_are_shown(lift):

@@ -11,7 +11,9 @@ from konrul.measure.features import Features
 from konrul.measure.metrics import Similarity, similarity
 
 GEMV = """void f(int m, int n, const float *A, const float *x, const float *b, float *y) {
-    for (int r = 0; r < m; r++) { y[r] = b[r]; for (int c = 0; c < n; c++) y[r] += A[r * n + c] * x[c]; } }"""
+    for (int r = 0; r < m; r++) {
+        y[r] = b[r];
+        for (int c = 0; c < n; c++) y[r] += A[r * n + c] * x[c]; } }"""
 
 
 def equation(text):
@@ -76,7 +78,7 @@ def test_guess_only_does_not_edit(lift):
 
 
 def test_greedy_edits_at_random(lift):
-    source = "void f(const float *a, const float *b, float *y, int n) { while (n-- > 0) y[n] = a[n] + b[n]; }"
+    source = "void f(float *a, float *b, float *y, int n) { while (n-- > 0) y[n] = a[n] + b[n]; }"
     result = lift(source, strategy="greedy", guess="y[i] = a[i]")
     assert result.status == "lifted"
     assert result.candidates > 2

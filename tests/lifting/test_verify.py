@@ -21,7 +21,9 @@ double sampled(const double *x, int n) {
     for (int i = 0; i < n; i += n > 1000 ? 2 : 1) s += x[i];
     return s;
 }
-void halve(const unsigned *x, unsigned *y, int n) { while (n-- > 0) y[n] = (x[n] | 1) - (x[n] & 1); }
+void toggle(const unsigned *x, unsigned *y, int n) {
+    while (n-- > 0) y[n] = (x[n] | 1) - (x[n] & 1);
+}
 void snap(const float *x, float *y, int n) { while (n-- > 0) y[n] = x[n] + 1e-9f - 1e-9f; }
 void iir(float *y, int n) { for (int i = 1; i < n; i++) y[i] = y[i] / y[i - 1]; }
 """
@@ -39,7 +41,7 @@ def check(c_file):
         ("gemv", "y[p] = sum(0 <= q < n, x[q] * A[p,q]) * alpha + y[p]"),
         ("gemv", "t[i] = A[i,j] * x[j]\ny[i] += alpha * t[i]"),
         ("weighted", "return sum(i, x[i] == 12345 ? 0 : w[i] * x[i])"),
-        ("halve", "y[i] = (x[i] ^ 1) & -1"),
+        ("toggle", "y[i] = (x[i] ^ 1) & -1"),
     ],
 )
 def test_equivalent(function, einsum, check):

@@ -7,11 +7,9 @@ config.name = "konrul"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".c"]
 config.test_exec_root = lit_config.params["scratch"]
+opt = f"{llvm.tool('opt')} -load-pass-plugin '{konrul.plugin()}' -disable-output"
 config.substitutions += [
     ("%clang", f"{llvm.tool('clang')} -g -S -emit-llvm -ffp-contract=off -o -"),
-    (
-        "%measure",
-        f"{llvm.tool('opt')} -load-pass-plugin '{konrul.plugin()}' '-passes=print<konrul>' -disable-output",
-    ),
+    ("%measure", f"{opt} '-passes=print<konrul>'"),
     ("FileCheck", str(llvm.tool("FileCheck"))),
 ]

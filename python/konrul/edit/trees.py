@@ -66,7 +66,7 @@ def spelling(term: Term) -> str:
 
 
 def canonical(equation: Equation, scalars: Collection[str]) -> Equation:
-    """A plain assignment with explicit sums, whose indices are numbered as the pass numbers loops."""
+    """A plain assignment with explicit sums, and indices numbered as the pass numbers loops."""
     target, value = equation.target, explicit_sums(equation, scalars).value
     if equation.symbol != "=":
         value = Operation(equation.symbol[0], (target, value))

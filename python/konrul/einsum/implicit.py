@@ -20,7 +20,7 @@ from konrul.einsum.syntax import (
 
 
 def explicit_sums(equation: Equation, scalars: Collection[str]) -> Equation:
-    """Each sum covers the smallest subterm with every use of its index, widened to a whole product."""
+    """A sum covers the smallest subterm with every use of its index, or that term's product."""
     bound = {*scalars, *free_names(equation.target), *(binder.name for binder in equation.binders)}
     tensors = (term for term in subterms(equation.value) if isinstance(term, Tensor))
     subscripts = {name for tensor in tensors for name in free_names(tensor)}

@@ -105,7 +105,7 @@ def _origin(r: Range, exprs: Sequence[Expr], has_target: bool) -> tuple[int, Pol
 
 
 def _is_plain(offset: Poly, outer: Collection[Index]) -> bool:
-    """Whether it would make a readable bound: a sum of names and loads that are already in scope."""
+    """Whether it would make a readable bound: a sum of names and loads that are in scope."""
     named = all(index in outer and index.name.isidentifier() for index in offset.indices)
     simple = (
         len(m) < 2 and all(isinstance(a, Index | Load) or not a.indices for a in m)

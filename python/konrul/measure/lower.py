@@ -35,9 +35,18 @@ _NAME = "candidate"
 _SIZE = ir.IntType(64)
 _FLOAT = {Op.ADD: "fadd", Op.SUB: "fsub", Op.MUL: "fmul", Op.DIV: "fdiv", Op.NEG: "fneg"}
 _UNSIGNED = {
-    **{Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.DIV: "udiv", Op.REM: "urem"},
-    **{Op.NEG: "neg", Op.SHL: "shl", Op.SHR: "lshr", Op.NOT: "not_"},
-    **{Op.AND: "and_", Op.OR: "or_", Op.XOR: "xor"},
+    Op.ADD: "add",
+    Op.SUB: "sub",
+    Op.MUL: "mul",
+    Op.DIV: "udiv",
+    Op.REM: "urem",
+    Op.NEG: "neg",
+    Op.SHL: "shl",
+    Op.SHR: "lshr",
+    Op.NOT: "not_",
+    Op.AND: "and_",
+    Op.OR: "or_",
+    Op.XOR: "xor",
 }
 _SIGNED = _UNSIGNED | {Op.DIV: "sdiv", Op.FLOORDIV: "sdiv", Op.REM: "srem", Op.SHR: "ashr"}
 

@@ -50,7 +50,7 @@ Body = tuple[Statement, ...]
 
 
 def outline(summary: Summary, covers: Callable[[Tree, Program], bool]) -> Program:
-    """`covers` tells whether a program does for some cases, which then need no branch of their own."""
+    """`covers` tells whether a program does for other cases too, which then need no branch."""
     leaves = cases(summary.tree)
     nodes = list(
         walk(*(e for case in leaves for e in (*case.effect.expressions(), *case.facts.conditions)))

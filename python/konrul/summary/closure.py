@@ -25,10 +25,12 @@ from konrul.einsum.expr import (
 from konrul.einsum.program import Accumulate, Assign, Write, expressions
 from konrul.einsum.rewrite import substitute, transform
 from konrul.summary.addresses import may_collide
+from konrul.summary.carried import Recurrence, Solution
 from konrul.summary.facts import Carried, Facts
 from konrul.summary.fuse import collides_with_itself, fuse_sums, fuse_writes
 from konrul.summary.memory import Memory
-from konrul.summary.recurrences import Recurrence, Solution, solve, solve_follower
+from konrul.summary.records import solve_follower
+from konrul.summary.recurrences import solve
 from konrul.summary.simplify import Rewriter, renamed, simplify, substitute_write
 
 Lifted = Callable[[Poly], list[Write]]  # an array's writes after so many iterations
@@ -98,7 +100,7 @@ class Closure:
         return self.outer.read(load, facts)
 
     def _carry(self, array: Array) -> None:
-        """A read of what the previous iteration wrote, as in `y[i] = y[i - 1] + x[i]`, is a variable."""
+        """A read of the previous iteration's write, as in `y[i] += y[i - 1]`, is a variable."""
         (write, *others), index = self.writes[array], self.loop.index
         if others or write.ranges or write.guard is not TRUE or self._depends(_places(write)):
             return
@@ -240,7 +242,7 @@ class Closure:
         return lambda n: [Assign(target, Carried(LOST, array.type), (cell,))]
 
     def _clash(self, writes: Sequence[Write]) -> Write | None:
-        """A write that stops each from running through all its iterations before the next starts."""
+        """A write that keeps them from running one after another, each for all its iterations."""
         if all(isinstance(w, Accumulate) and not self._depends(expressions(w)) for w in writes):
             return None
         if all(self._overwrites(write) for write in writes):

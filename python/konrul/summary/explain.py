@@ -19,8 +19,7 @@ def explain(
     loop: Loop,
     listing: Listing,
     accesses: Sequence[Access],
-    outer: Sequence[Range],
-    own: Range,
+    ranges: Sequence[Range],
 ) -> Refusal:
     cause, write = dependence.cause, dependence.write
     if isinstance(cause, Carried) or write is None:
@@ -33,12 +32,11 @@ def explain(
             and instruction.variable
             and instruction.variable.name == name
         ]
-        reason = f"{name} depends on its value in the previous iteration, other than as a sum, a product, a maximum or a minimum"
+        reason = f"{name} depends on its value in the previous iteration, and is no sum or extreme"
         return Refusal(reason, next(filter(None, updates), loop.position))
 
     names: dict[Expr, Expr] = {
-        r.index: Poly.of(Index(letter))
-        for r, letter in zip([*outer, own], "ijklmnpqrs", strict=False)
+        r.index: Poly.of(Index(letter)) for r, letter in zip(ranges, "ijklmnpqrs", strict=False)
     }
 
     def shown(element: Load) -> str:
@@ -55,5 +53,6 @@ def explain(
     if writes:
         reason = f"more than one iteration may write {shown(cause)}, so their order matters"
     else:
-        reason = f"{shown(write.target)} reads {shown(cause)}, which an earlier iteration may have written"
+        reason = f"{shown(write.target)} reads {shown(cause)}, "
+        reason += "which an earlier iteration may have written"
     return Refusal(reason, position or loop.position)

@@ -9,9 +9,6 @@ from functools import cached_property, lru_cache
 from konrul.einsum.build import (
     all_of,
     any_of,
-    floordiv,
-    maximum,
-    minimum,
     negate,
     nonnegative,
     parts,
@@ -19,12 +16,10 @@ from konrul.einsum.build import (
 from konrul.einsum.expr import (
     FALSE,
     TRUE,
-    ZERO,
     Apply,
     Array,
     Expr,
     Index,
-    Load,
     Node,
     Op,
     Poly,
@@ -33,9 +28,9 @@ from konrul.einsum.expr import (
     is_total,
     walk,
 )
-from konrul.einsum.rewrite import substitute
 from konrul.einsum.types import Type
 from konrul.summary import smt
+from konrul.summary.bounds import Bounds
 from konrul.summary.witness import witnesses
 
 _witnesses = lru_cache(maxsize=1 << 10)(witnesses)
@@ -116,35 +111,34 @@ class Facts:
             case Apply(Op.OR, args):
                 return any(map(self.shows, args))
             case Apply(Op.LE, (_, Poly() as value)):
-                return self._nonnegative(value)
+                return self._bounds().is_nonnegative(value)
             case Apply(Op.NE, (_, Poly() as value)):
-                return self._nonnegative(value - 1) or self._nonnegative(-value - 1)
+                return self._bounds().is_nonnegative(value - 1) or self._bounds().is_nonnegative(
+                    -value - 1
+                )
         return False
 
-    def lower_bound(self, value: Poly, scan: bool = False) -> Poly | None:
-        """A bound that depends on no index. With `scan`, it may take the extremes of an array."""
-        for r in reversed(self.ranges):
-            if r.index in value.free:
-                if (
-                    bound := self._eliminate(self._scanned(value, r) if scan else value, r)
-                ) is None:
-                    return None
-                value = bound
-        return None if value.indices else value
+    def lower_bound(self, value: Poly) -> Poly | None:
+        """A bound that depends on no index."""
+        return self._bounds().lower_bound(value)
 
     def upper_bound(self, value: Poly) -> Poly | None:
-        bound = self.lower_bound(-value)
-        return None if bound is None else -bound
+        return self._bounds().upper_bound(value)
+
+    def _bounds(self) -> Bounds:
+        return Bounds(self.ranges, self._assumed().inequalities)
 
     def sufficient(self, values: Iterable[Poly], scan: bool = False) -> Expr | None:
-        """A condition on the arguments under which none of the values is ever negative."""
+        """A condition on the arguments under which none of the values is ever negative.
+
+        With `scan`, it may be one on the extremes of an array.
+        """
+        is_usable = self.assumed.is_argument if scan else self.assumed.is_setting
         needs = []
         for value in values:
             if not self.proves(nonnegative(value)):
-                bound = self.lower_bound(value, scan)
-                if bound is None or not (
-                    self.assumed.is_argument if scan else self.assumed.is_setting
-                )(bound):
+                bound = self._bounds().lower_bound(value, scan)
+                if bound is None or not is_usable(bound):
                     return None
                 needs.append(nonnegative(bound))
         return all_of(needs)
@@ -158,14 +152,11 @@ class Facts:
         extents = filter(None, (self.upper_bound(r.extent) for r in self.ranges))
         reached = [*self.conditions, *(nonnegative(extent - 1) for extent in extents)]
         skipped = [negate(c) for c in dict.fromkeys(reached) if self.assumed.is_setting(c)]
-        for each in (
-            list(skipped) if all(map(is_total, [*skipped, condition])) else ()
-        ):  # n <= 0 adds nothing to n <= 1
-            if any(
-                other is not each and Facts(Assumptions()).given(each).shows(other)
-                for other in skipped
-            ):
-                skipped.remove(each)
+        if all(map(is_total, [*skipped, condition])):
+            for each in list(skipped):  # n <= 0 adds nothing to n <= 1
+                implies = Facts(Assumptions()).given(each).shows
+                if any(other is not each and implies(other) for other in skipped):
+                    skipped.remove(each)
         self.assumed.conditions += (any_of([*skipped, part]) for part in self._clauses(condition))
         return True
 
@@ -222,81 +213,6 @@ class Facts:
             c for c in chosen if smt.is_linear(c) or c in self._local or not smt.is_linear(claim)
         ]
 
-    def _nonnegative(self, value: Poly, depth: int = 4) -> bool:
-        if value.value is not None:
-            return value.value >= 0
-        known = self._assumed().inequalities
-        if any(fact.terms[0] == value.terms[0] and _at_least(value, fact) for fact in known):
-            return True
-        if not depth:
-            return False
-        if value.indices:
-            bound = self.lower_bound(value)
-            return bound is not None and self._nonnegative(bound, depth - 1)
-        for atom in value.children:
-            if isinstance(atom, Apply) and atom.op in (Op.MIN, Op.MAX) and atom.type is Type.INT:
-                cases = (self._nonnegative(value.replace({atom: a}), depth - 1) for a in atom.args)
-                split, sign = value.linear(atom), 1 if atom.op is Op.MAX else -1
-                one_will_do = split is not None and self._nonnegative(split[0] * sign, depth - 1)
-                return any(cases) if one_will_do else all(cases)
-            if isinstance(atom, Apply) and atom.op is Op.FLOORDIV and (split := value.linear(atom)):
-                a, b = map(Poly.of, atom.args)
-                times, rest = split[0].divide(b)
-                if rest is ZERO and self._nonnegative(b - 1, depth - 1):  # b * (a // b) is nearly a
-                    ends = (split[1] + times * (a - remainder) for remainder in (ZERO, b - 1))
-                    if all(self._nonnegative(end, depth - 1) for end in ends):
-                        return True
-        return _least(value, known) >= 0
-
-    def _scanned(self, value: Poly, r: Range) -> Poly:
-        stop = self.upper_bound(r.stop) if r.start is ZERO else None
-        for atom in value.children:
-            slope = (value.linear(atom) or (value,))[0].value
-            if isinstance(atom, Load) and atom.indices == {r.index} and stop and slope:
-                each = Range(Index("each"), ZERO, stop + int(bool(r.stop.indices)))
-                element = substitute(atom, {r.index: Poly.of(each.index)})
-                value = value.replace(
-                    {atom: Reduce(Op.MIN if slope > 0 else Op.MAX, (each,), element)}
-                )
-        return value
-
-    def _eliminate(self, value: Poly, r: Range) -> Poly | None:
-        """A lower bound that does not depend on this range's index."""
-        for atom in value.children:
-            if r.index not in atom.free:
-                continue
-            if atom is r.index and any(r.index in a.free for a in value.children if a is not atom):
-                continue
-            if (split := value.linear(atom)) is None:
-                return None
-            slope, rest = split
-            rising = self._nonnegative(slope, 2)
-            falling = not rising and self._nonnegative(-slope, 2)
-            if atom is r.index:
-                if rising or falling:
-                    return rest + slope * (r.start if rising else r.stop - 1)
-                return rest + slope * r.start - maximum(slope, -slope) * (r.extent - 1)
-            if not (rising or falling) or (bound := self._bound(atom, r, upper=falling)) is None:
-                return None
-            value = rest + slope * bound
-            return self._eliminate(value, r) if r.index in value.free else value
-        return value
-
-    def _bound(self, atom: Expr, r: Range, upper: bool) -> Poly | None:
-        def bound(side: Expr) -> Poly | None:
-            found = self._eliminate(Poly.of(side) * (-1 if upper else 1), r)
-            return found and found * (-1 if upper else 1)
-
-        match atom:
-            case Apply(Op.MIN | Op.MAX as op, args, Type.INT):
-                if upper == (op is Op.MIN):
-                    return bound(min(args, key=lambda side: len(side.indices)))
-                first, second = map(bound, args)
-                return first and second and (maximum if upper else minimum)(first, second)
-            case Apply(Op.FLOORDIV, (a, Poly() as b)) if not b.indices and self._nonnegative(b - 1):
-                return (top := bound(a)) and floordiv(top, b)
-        return None
-
 
 @dataclass(frozen=True)
 class _Assumed:
@@ -330,37 +246,3 @@ def _distributed(condition: Expr) -> list[Expr]:
         return [condition]
     rest = [option for option in options if option is not compound[0]]
     return [any_of([*rest, clause]) for clause in _distributed(compound[0])]
-
-
-def _at_least(value: Poly, fact: Poly) -> bool:
-    gap = (value - fact).value
-    return gap is not None and gap >= 0
-
-
-def _least(value: Poly, known: Sequence[Poly]) -> float:
-    """The least value, by interval arithmetic on atoms."""
-    low: dict[Expr, float] = {}
-    high: dict[Expr, float] = {}
-    for atom in value.children:
-        bounded = atom.type is not Type.INT
-        low[atom] = atom.type.lowest if bounded else -float("inf")
-        high[atom] = atom.type.highest if bounded else float("inf")
-    for fact in known:
-        match fact.terms:
-            case (((atom,), sign),) | (((atom,), sign), ((), _)) if atom in low:
-                if sign > 0:
-                    low[atom] = max(low[atom], -fact.constant)
-                else:
-                    high[atom] = min(high[atom], fact.constant)
-    # Counted from their lower bounds, the atoms are not negative, so no positive term can hurt.
-    if any(abs(bound) == float("inf") for bound in low.values()):
-        return -1
-    shifted = value.replace({atom: Poly.of(atom) + int(bound) for atom, bound in low.items()})
-    least: float = shifted.constant
-    for monomial, factor in shifted.terms:
-        if monomial and factor < 0:
-            worst: float = factor
-            for atom in monomial:
-                worst *= high[atom] - low[atom]
-            least += worst
-    return least if shifted is not ZERO else 0

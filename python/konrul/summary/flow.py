@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, TRUE, Apply, Const, Expr, Load, Op, Poly, walk
-from konrul.einsum.types import Type
+from konrul.einsum.expr import FALSE, TRUE, Expr, Op
 from konrul.errors import Refusal
 from konrul.frontend.listing import Instruction, Literal, Loop
-from konrul.summary import library
-from konrul.summary.integers import Wrap, is_size
+from konrul.summary import instructions
+from konrul.summary.failures import exclude
+from konrul.summary.integers import Wrap
 from konrul.summary.machine import Machine
 from konrul.summary.operations import same_type
 from konrul.summary.pointers import Value
@@ -65,21 +66,18 @@ class Flow:
                     self.machine.define(phi, value)
                 edges = self._block(block, joined, loop, last)
 
+    def step(self, instruction: Instruction, guard: Expr) -> None:
+        instructions.step(self.machine, instruction, guard)
+
     def join(self, edges: Sequence[Edge]) -> Path:
-        shared = _shared(edges)
-        if len(edges) == 1:
-            return shared
-        either = build.any_of(build.all_of(edge.path[len(shared) :]) for edge in edges)
-        certain = self.machine.facts.given(build.all_of(shared)).proves(either)
-        if certain:
-            return shared
+        shared = _shared([edge.path for edge in edges])
         facts = self.machine.facts.given(build.all_of(shared))
-        return (
-            *shared,
-            *build.parts(
-                Op.AND, simplify(either, facts) if facts.assumed.is_setting(either) else either
-            ),
-        )
+        either = build.any_of(build.all_of(edge.path[len(shared) :]) for edge in edges)
+        if facts.proves(either):
+            return shared
+        if facts.assumed.is_setting(either):
+            either = simplify(either, facts)
+        return (*shared, *build.parts(Op.AND, either))
 
     def incoming(self, phi: Instruction, edges: Sequence[Edge]) -> Value:
         operands = [(edge, phi.operands[phi.blocks.index(edge.source)]) for edge in edges]
@@ -100,22 +98,15 @@ class Flow:
         if all(value == options[0][1] for _, value in options):
             return options[0][1]
         # Follow the branches, so that each select has the one condition that the source tested.
-        depth = len(_shared([Edge(0, 0, path) for path, _ in options]))
-        paths = [path[depth:] for path, _ in options]
-        test = paths[0][0] if all(paths) else TRUE
-        taken = [option for option, path in zip(options, paths, strict=True) if path[:1] == (test,)]
-        others = [
-            option
-            for option, path in zip(options, paths, strict=True)
-            if path[:1] == (build.negate(test),)
-        ]
+        depth = len(_shared([path for path, _ in options]))
+        options = [(path[depth:], value) for path, value in options]
+        test = options[0][0][0] if options[0][0] else TRUE
+        taken = [option for option in options if option[0][:1] == (test,)]
+        others = [option for option in options if option[0][:1] == (build.negate(test),)]
         if len(taken) + len(others) < len(options):
-            at = min(range(len(paths)), key=lambda n: (not paths[n], len(paths[n])))
-            test, taken, others = (
-                build.all_of(paths[at]),
-                [options[at]],
-                [*options[:at], *options[at + 1 :]],
-            )
+            taken = [min(options, key=lambda option: (not option[0], len(option[0])))]
+            others = [option for option in options if option is not taken[0]]
+            test = build.all_of(taken[0][0])
         return self.machine.choose(test, self.merge(taken), self.merge(others))
 
     def _block(self, number: int, path: Path, loop: Loop | None, last: bool) -> list[Edge]:
@@ -127,10 +118,8 @@ class Flow:
                 if number in self.listing.doomed:
                     raise Refusal("every call ends in an error")
                 for instruction in body:
-                    if function := library.lookup(instruction):
-                        function(machine, instruction, guard)
-                    elif instruction.op != "phi":
-                        machine.step(instruction, guard)
+                    if instruction.op != "phi":
+                        self.step(instruction, guard)
                 instruction = end
                 branches = self._branches(end, loop, last)
         except Refusal as refusal:
@@ -161,7 +150,7 @@ class Flow:
             ways[target] = build.any_of([ways.get(target, FALSE), condition])
 
         for target in self.listing.doomed.intersection(ways):
-            self._exclude(ways.pop(target))
+            exclude(machine, ways.pop(target))
         if len(ways) == 1:
             return [(target, TRUE) for target in ways]
         exits = loop is not None and not loop.blocks.issuperset(ways)
@@ -173,46 +162,7 @@ class Flow:
         decided += [machine.decide(ways[target], wrap, may_split=True) for target in rest]
         return list(zip(ways, decided, strict=True))
 
-    def _exclude(self, failure: Expr) -> None:
-        """Rule out a path to an error call, by a precondition."""
-        machine = self.machine
-        if machine.sketched is not None:
-            return
-        failure = machine.decide(
-            failure,
-            Wrap.FORBID if is_size(failure) and failure.indices else Wrap.KEEP,
-            may_split=False,
-        )
-        facts = machine.facts
-        match build.negate(failure):
-            case Const(1):
-                return
-            case Apply(Op.LE, (_, Poly() as margin)) if margin.indices:  # a bounds check
-                if (need := facts.sufficient([margin])) is not None and facts.assume(need):
-                    return
-        if not facts.assumed.is_setting(failure) and any(
-            isinstance(e, Load) and e.indices for e in walk(failure)
-        ):
-            # It depends on the data, so the data is searched for a point that would fail.
-            here = (c for c in facts.conditions if c.indices or not facts.assumed.is_setting(c))
-            anywhere = build.reduction(
-                Op.MAX, facts.ranges, build.cast(build.all_of([*here, failure]), Type.U8)
-            )
-            failure = build.apply(Op.NE, anywhere, build.const(0, Type.U8))
-            facts = replace(
-                facts,
-                ranges=(),
-                conditions=tuple(filter(facts.assumed.is_setting, facts.conditions)),
-            )
-        if not (
-            all(map(facts.assumed.is_setting, facts.conditions))
-            and facts.assume(build.negate(failure))
-        ):
-            raise Refusal("whether this ends in an error depends on what the function computes")
 
-
-def _shared(edges: Sequence[Edge]) -> Path:
-    length = 0
-    while all(len(e.path) > length and e.path[length] is edges[0].path[length] for e in edges):
-        length += 1
-    return edges[0].path[:length]
+def _shared(paths: Sequence[Path]) -> Path:
+    steps = itertools.takewhile(lambda each: len(set(each)) == 1, zip(*paths, strict=False))
+    return tuple(each[0] for each in steps)

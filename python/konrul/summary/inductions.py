@@ -79,7 +79,7 @@ def guess_shape(
     stays: Expr,
     varying: Collection[Node],
 ) -> tuple[dict[int, Counter], Range | Refusal]:
-    """`stays` is the condition for another iteration; `varying`, what changes from one to the next."""
+    """`stays` is the condition for another iteration, and `varying` is what each may change."""
     index = machine.new_index()
     counters: dict[int, Counter] = {}
     values: dict[Expr, Expr] = {}

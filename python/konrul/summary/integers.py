@@ -22,12 +22,15 @@ from konrul.einsum.expr import (
     Op,
     Poly,
     Reduce,
+    Scalar,
     walk,
 )
 from konrul.einsum.types import Type
-from konrul.summary.facts import Facts
+from konrul.summary import smt
+from konrul.summary.facts import Carried, Facts
 
 _RING = (Op.ADD, Op.SUB, Op.MUL, Op.NEG)
+_NONLINEAR = (Op.DIV, Op.REM, Op.SHR, Op.AND, Op.MIN, Op.MAX)
 # Code that wraps when its sizes are this small means to, so no precondition may forbid it.
 _MODEST_SIZE = 16
 
@@ -75,6 +78,8 @@ class Sizes:
                 op in _RING and kind.is_signed and value not in self.facts.assumed.may_wrap
             ):
                 return Poly.of(build.apply(op, *map(self.exact, args)))
+            case Apply(op, _, Type.U64) if op in _NONLINEAR and not is_size(value):
+                return Poly.of(value)  # a hash may pass 2**63, which targets' subscripts cannot
             case Apply(Op.MIN | Op.MAX as op, args):
                 return Poly.of(build.apply(op, *map(replace(self, wrap=self._lenient).exact, args)))
             case Apply(Op.SELECT, (condition, then, otherwise)) if is_size(value):
@@ -125,8 +130,21 @@ class Sizes:
                 return build.apply(op, first, replace(self, facts=facts).condition(right))
             case Apply(op, (left, right)) if op in COMPARISONS and left.type.is_integer:
                 if self.wrap is not Wrap.KEEP or (is_size(left) and is_size(right)):
-                    return _compare(op, self.exact(left) - self.exact(right))
+                    gap = self.exact(left) - self.exact(right)
+                    if all(map(self._is_moderate, smt.unknowns(gap) | set(gap.children))):
+                        return _compare(op, gap)
         return condition
+
+    def _is_moderate(self, atom: Expr) -> bool:
+        """Targets compare sizes as signed 64-bit numbers, and check only scalars for that."""
+        if (
+            atom.type is not Type.U64
+            or isinstance(atom, Scalar | Carried)
+            or self.wrap is Wrap.IGNORE
+        ):
+            return True
+        small = build.apply(Op.LE, atom, build.const(Type.I64.highest, Type.U64))
+        return self.wrap is Wrap.FORBID and (bool(atom.indices) or self.facts.assume(small))
 
     @property
     def _lenient(self) -> Wrap:
@@ -146,6 +164,8 @@ class Sizes:
         if above is None or not (above is TRUE or self.wrap is Wrap.FORBID or kind.is_signed):
             return False
         below = self.facts.sufficient([Poly.of(kind.highest) - value])
+        if below is not TRUE and kind is Type.U64:
+            below = self.facts.sufficient([Poly.of(Type.I64.highest) - value])
         if below is None or (below is not TRUE and not self._is_modest(value, kind)):
             return False
         return self.facts.assume(above) and self.facts.assume(below)
@@ -162,10 +182,10 @@ class Sizes:
 
 def is_size(value: Expr) -> bool:
     """Whether an integer is made of arguments and counters, rather than of data."""
-    return not any(
-        isinstance(node, Reduce) or node.type.is_float or (isinstance(node, Load) and node.indices)
-        for node in walk(value)
-    )
+    loads = (node for node in walk(value) if isinstance(node, Load))
+    if any(load.indices or load.type.bits == 64 for load in loads):
+        return False
+    return not any(isinstance(node, Reduce) or node.type.is_float for node in walk(value))
 
 
 def _is_modular(value: Expr) -> bool:

@@ -19,7 +19,7 @@ _MAX_COPIED_ONE_BY_ONE = 4
 
 
 def lookup(instruction: Instruction) -> Function | None:
-    known = instruction.op == "call" and not instruction.volatile
+    known = instruction.op == "call"
     return _FUNCTIONS.get(instruction.detail.removeprefix("llvm.")) if known else None
 
 

@@ -1,7 +1,8 @@
-"""The state of a symbolic execution, and the effect of one instruction on it."""
+"""The state of a symbolic execution, and the ways in which instructions use it."""
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,6 @@ from dataclasses import dataclass, replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import (
-    FALSE,
     TRUE,
     ZERO,
     Apply,
@@ -25,7 +25,7 @@ from konrul.einsum.expr import (
     Storage,
     walk,
 )
-from konrul.einsum.program import Accumulate, Assign, Write
+from konrul.einsum.program import Write
 from konrul.einsum.types import Type
 from konrul.errors import Position, Refusal
 from konrul.frontend.ctype import Kind
@@ -34,18 +34,19 @@ from konrul.summary import operations
 from konrul.summary.control import Plan, Retry, Split
 from konrul.summary.facts import Assumptions, Carried, Facts
 from konrul.summary.fuse import fuse_sums
-from konrul.summary.integers import Exact, Sizes, Wrap, is_size
+from konrul.summary.integers import Sizes, Wrap, is_size
 from konrul.summary.memory import Memory
-from konrul.summary.pointers import VOID, Owner, Places, Pointer, Region, Value
-from konrul.summary.simplify import simplify, simplify_poly
-
-_IGNORED = (
-    "llvm.lifetime",
-    "llvm.dbg",
-    "llvm.assume",
-    "llvm.experimental.noalias",
-    "llvm.prefetch",
+from konrul.summary.pointers import (
+    VOID,
+    Owner,
+    Places,
+    Pointer,
+    Region,
+    Value,
+    distance,
+    returned_array,
 )
+from konrul.summary.simplify import simplify, simplify_poly
 
 
 @dataclass(frozen=True)
@@ -140,32 +141,25 @@ class Machine:
 
         A loop whose body depends on a flag is summarised once for each value of that flag.
         """
+        facts = self.facts
         if self.sketched is None:
-            return simplify(self.sizes(wrap).condition(condition), self.facts)
-        for part in (
-            _tests(Sizes(self.facts, Wrap.IGNORE).condition(condition)) if may_split else ()
-        ):
-            if self.facts.assumed.is_setting(part) and not isinstance(
-                self.facts.decide(part), Const
-            ):
-                raise Split(part)
-        condition = (
-            self.sizes().condition(condition)
-            if wrap is Wrap.FORBID or is_size(condition)
-            else condition
-        )
-        return (
-            simplify(condition, self.facts)
-            if self.facts.assumed.is_setting(condition) or not may_split
-            else _settled(condition, self.facts)
-        )
+            return simplify(self.sizes(wrap).condition(condition), facts)
+        of_sizes = self.sizes().condition(condition)
+        for flag in filter(facts.assumed.is_setting, _tests(of_sizes)):
+            if may_split and not isinstance(facts.decide(flag), Const):
+                raise Split(flag)
+        if wrap is Wrap.FORBID or is_size(condition):
+            condition = of_sizes
+        if facts.assumed.is_setting(condition) or not may_split:
+            return simplify(condition, facts)
+        return _settled(condition, facts)
 
     def choose(self, condition: Expr, then: Value, otherwise: Value) -> Value:
         if isinstance(condition, Const):
             return then if condition.value else otherwise
         if not isinstance(then, Pointer) and not isinstance(otherwise, Pointer):
             chosen = operations.choose(condition, then, otherwise)
-            return chosen if self.sketched is not None else self._fused(chosen)
+            return self.fused(chosen)
         assert isinstance(then, Pointer) and isinstance(otherwise, Pointer)
         condition = simplify(self.sizes(Wrap.KEEP).condition(condition), self.facts)
         if isinstance(condition, Const):
@@ -180,89 +174,25 @@ class Machine:
             raise Split(condition)
         raise Refusal("which array this pointer leads to depends on the data or on a counter")
 
-    def step(self, instruction: Instruction, guard: Expr) -> None:
-        """Execute an instruction that is no phi and no branch."""
-        if instruction.volatile:
-            raise Refusal("this access is volatile or atomic, so each one is an effect of its own")
-        if instruction.fast_math:
-            raise Refusal("the IR has fast-math flags, so it no longer says what the C means")
-        if (result := self._execute(instruction, guard)) is not None:
-            self.define(instruction, result)
-
     def define(self, instruction: Instruction, value: Value) -> None:
-        variable = instruction.variable
-        if (
-            variable
-            and isinstance(value, Expr)
-            and self.sketched is None
-            and not variable.name.startswith("__")
-        ):
-            self.names.setdefault(value, variable.name)
-        typed = variable and variable.type.kind is Kind.POINTER and variable.type.of.uniform
-        if (
-            typed
-            and isinstance(value, Pointer)
-            and value.region
-            and value.region.type.kind is Kind.VOID
-        ):
-            assert variable is not None
-            self.places.suggest(value.region, variable.type.of)
         self.registers[instruction.register] = value
+        if (variable := instruction.variable) is None:
+            return
+        if isinstance(value, Pointer):
+            if value.region and variable.type.kind is Kind.POINTER:
+                self.places.suggest(value.region, variable.type.of)
+        elif self.sketched is None and not variable.name.startswith("__"):
+            self.names.setdefault(value, variable.name)
 
-    def _execute(self, instruction: Instruction, guard: Expr) -> Value | None:
-        operands = instruction.operands
-        match instruction.op:
-            case "getelementptr":
-                return self._address(instruction)
-            case "load":
-                kind = None if instruction.type == "ptr" else operations.declared_type(instruction)
-                place = self.place(self.pointer(operands[0]), kind)
-                value = self.read(place, instruction) if isinstance(place, Load) else place
-                return (
-                    build.cast(value, Type.U8)
-                    if isinstance(value, Expr) and value.type is Type.BOOL
-                    else value
-                )
-            case "store":
-                self._store(instruction, guard)
-                return None
-            case "alloca":
-                count = self.sizes().exact(self.number(operands[0]))
-                return self.allocate(instruction, count * instruction.scales[0])
-            case "select":
-                return self._select(*map(self.value, operands))
-            case "sdiv" | "ashr" if whole := _divided(instruction.op, *map(self.value, operands)):
-                return whole
-            case "icmp" if isinstance(self.value(operands[0]), Pointer):
-                return _compare_pointers(instruction.detail, *map(self.pointer, operands))
-            case "ptrtoint":
-                return self.pointer(operands[0])
-            case "sub" if isinstance(self.value(operands[0]), Pointer):
-                return Exact(Type.I64, _distance(*map(self.pointer, operands)))
-            case "recurse":
-                raise Refusal(
-                    f"it calls {instruction.detail}, which is recursive or cannot be inlined"
-                )
-            case "call" if instruction.detail.startswith(_IGNORED):
-                return None
-            case "call" if not instruction.detail:
-                raise Refusal("it calls through a function pointer, or has inline assembly")
-            case "call" if instruction.type in ("void", "ptr") or "ptr" in map(
-                self._kind, operands
-            ):
-                raise Refusal(f"it calls {instruction.detail}, whose effects are unknown")
-        if "ptr" in map(self._kind, operands):
-            raise Refusal("it does arithmetic on the bits of an address")
-        result = operations.operate(instruction, [self.number(operand) for operand in operands])
-        adds = isinstance(result, Apply) and result.op in (Op.ADD, Op.SUB) and self.sketched is None
-        return self._fused(result) if adds else result
-
-    def _fused(self, value: Expr) -> Expr:
-        fused = fuse_sums(value, self.facts)
+    def fused(self, value: Expr) -> Expr:
+        fused = value if self.sketched is not None else fuse_sums(value, self.facts)
         return value if fused is value else self.regrouped(fused)
 
-    def _kind(self, operand: Operand) -> str:
-        return "ptr" if isinstance(self.value(operand), Pointer) else "number"
+    def last_read(self, element: Load) -> Expr | None:
+        """What it holds, if it has just been read and that came from memory."""
+        known, value = self._latest.get(element, ((), None))
+        valid = set(known) <= set(self.facts.conditions)
+        return value if value and valid and any(isinstance(v, Array) for v in value.free) else None
 
     def _argument(self, at: int) -> Value:
         name, ctype = self.listing.parameters[at].name, self.listing.parameters[at].type
@@ -280,31 +210,6 @@ class Machine:
         passed = operations.machine_type(self.listing.arguments[at])
         return build.cast(Scalar(name, ctype.number), passed.with_sign(ctype.number.is_signed))
 
-    def _select(self, condition: Value, then: Value, otherwise: Value) -> Value:
-        assert isinstance(condition, Expr)
-        if isinstance(then, Expr) and then.type is Type.BOOL:
-            return self.choose(condition, then, otherwise)
-        sizes = (
-            isinstance(then, Expr)
-            and isinstance(otherwise, Expr)
-            and is_size(then)
-            and is_size(otherwise)
-        )
-        decided = self.decide(condition, Wrap.KEEP, may_split=not sizes)
-        return self.choose(
-            condition if sizes and not isinstance(decided, Const) else decided, then, otherwise
-        )
-
-    def _address(self, instruction: Instruction) -> Pointer:
-        base, *indices = instruction.operands
-        pointer = self.pointer(base)
-        for index, scale in zip(map(self.number, indices), instruction.scales, strict=True):
-            wide = index if index.type.bits == 64 else build.cast(index, index.type.with_sign(True))
-            # Addresses wrap as 64-bit integers do, and the one that is in bounds is the real one.
-            step = self.sizes().residue(wide) if wide.type.bits == 64 else self.sizes().exact(wide)
-            pointer = self.places.advance(pointer, step * scale)
-        return pointer
-
     def place(self, pointer: Pointer, kind: Type | None) -> Value:
         if self.sketched is not None and pointer.region is None and kind:
             return Carried(self.fresh("nothing"), kind)  # the loop may turn out to be empty
@@ -320,13 +225,12 @@ class Machine:
     def _aligned(self, offset: Poly, size: int) -> Poly:
         """A pitch in bytes is assumed to be a whole number of elements."""
         for monomial, _ in offset.divide(Poly.of(size))[1].terms:
-            for atom in monomial:
-                if isinstance(atom, Scalar) and sum(isinstance(a, Scalar) for a in monomial) == 1:
-                    whole = build.floordiv(Poly.of(atom), size) * size
-                    if self.sketched is not None or self.facts.assume(
-                        build.is_zero(whole - Poly.of(atom))
-                    ):
-                        return offset.replace({atom: whole})
+            match [atom for atom in monomial if isinstance(atom, Scalar)]:
+                case [pitch]:
+                    whole = build.floordiv(Poly.of(pitch), size) * size
+                    divides = build.is_zero(whole - Poly.of(pitch))
+                    if self.sketched is not None or self.facts.assume(divides):
+                        return offset.replace({pitch: whole})
         return offset
 
     def settle(self, poly: Poly) -> Poly:
@@ -334,14 +238,11 @@ class Machine:
         if self.sketched is not None:
             return poly
         poly = simplify_poly(poly, self.facts)
-        for monomial, _ in poly.terms:
-            for atom in monomial if any(each.indices for each in monomial) else ():
-                if (
-                    isinstance(atom, Apply)
-                    and atom.op is Op.SELECT
-                    and self.facts.assumed.is_setting(atom.args[0])
-                ):
-                    raise Split(atom.args[0])
+        moving = (monomial for monomial, _ in poly.terms if any(a.indices for a in monomial))
+        for atom in itertools.chain(*moving):
+            match atom:
+                case Apply(Op.SELECT, (flag, _, _)) if self.facts.assumed.is_setting(flag):
+                    raise Split(flag)
         return poly
 
     def read(self, element: Load, instruction: Instruction) -> Expr:
@@ -376,28 +277,6 @@ class Machine:
         self._latest = {k: v for k, v in self._latest.items() if k.array is not array}
         self.memory.write(*writes)
 
-    def _store(self, instruction: Instruction, guard: Expr) -> None:
-        value = self.value(instruction.operands[0])
-        if isinstance(value, Pointer):
-            raise Refusal("it stores a pointer to memory")
-        target = self.place(self.pointer(instruction.operands[1]), value.type)
-        if isinstance(target, Carried):
-            return
-        if not isinstance(target, Load):
-            name = target.name if isinstance(target, Scalar) else "a constant"
-            raise Refusal(f"it assigns to {name}, a global or a field, which a drop-in cannot do")
-        value = build.cast(value, target.type)
-        known, current = self._latest.get(target, ((), None))
-        current = current if set(known) <= set(self.facts.conditions) else None
-        from_memory = current is not None and any(isinstance(node, Array) for node in current.free)
-        addend = build.addend(value, current) if current and from_memory else None
-        write = (
-            Assign(target, value, (), guard)
-            if addend is None
-            else Accumulate(target, addend, (), guard)
-        )
-        self.write(write, instruction)
-
     def allocate(self, instruction: Instruction, size: Poly) -> Pointer:
         name = self.local_name(instruction)
         if self.sketched is None:
@@ -421,20 +300,10 @@ class Machine:
         array = returned_array(self.listing)
         if guard is not TRUE or first.offset is not ZERO or (region and region.name != array.name):
             raise Refusal("the vector that it returns is not one that it allocates once")
-        self.returned_length = build.floordiv(self.settle(_distance(last, first)), array.type.size)
+        self.returned_length = build.floordiv(self.settle(distance(last, first)), array.type.size)
 
     def new_index(self) -> Index:
         return Index(self.fresh("i"))
-
-
-def returned_array(listing: Listing) -> Array:
-    name = "result"
-    while name in {
-        variable.name for variable in (*listing.parameters, *(g.variable for g in listing.globals))
-    }:
-        name += "_"
-    assert listing.returns.of.number is not None
-    return Array(name, listing.returns.of.number, Storage.POINTER)
 
 
 def _tests(condition: Expr) -> Iterator[Expr]:
@@ -450,32 +319,3 @@ def _settled(condition: Expr, facts: Facts) -> Expr:
     if isinstance(condition, Apply) and condition.op in (Op.AND, Op.OR, Op.NOT):
         return build.apply(condition.op, *(_settled(operand, facts) for operand in condition.args))
     return facts.decide(condition) if facts.assumed.is_setting(condition) else condition
-
-
-def _divided(op: str, distance: Value, by: Value) -> Expr | None:
-    """A distance in bytes, as one in elements."""
-    if isinstance(distance, Exact) and isinstance(by, Const) and 0 < by.value < 63:
-        whole, rest = distance.value.divide(
-            Poly.of(int(by.value) if op == "sdiv" else 1 << int(by.value))
-        )
-        return Exact(distance.type, whole) if rest is ZERO and distance.type.is_signed else None
-    return None
-
-
-def _distance(left: Pointer, right: Pointer) -> Poly:
-    if left.region != right.region:
-        raise Refusal("it compares pointers into different arrays")
-    return left.offset - right.offset
-
-
-def _compare_pointers(predicate: str, left: Pointer, right: Pointer) -> Expr:
-    if predicate not in ("eq", "ne"):
-        return operations.order(predicate[1:], _distance(left, right), ZERO)
-    if left.region is None or right.region is None:
-        other = right if left.region is None else left
-        equal = build.negate(other.is_valid)
-    elif left.region != right.region and Owner.FUNCTION in (left.region.owner, right.region.owner):
-        equal = FALSE
-    else:
-        equal = build.is_zero(_distance(left, right))
-    return equal if predicate == "eq" else build.negate(equal)

@@ -19,7 +19,7 @@ from konrul.errors import Refusal
 from konrul.frontend.ctype import Kind
 from konrul.frontend.listing import Instruction, Listing, Loop
 from konrul.summary.control import Plan
-from konrul.summary.flow import Edge
+from konrul.summary.flow import Edge, Flow
 from konrul.summary.loops import Loops
 from konrul.summary.machine import Machine
 from konrul.summary.memory import Memory
@@ -29,7 +29,7 @@ from konrul.summary.summary import Case, Summary, case_of, check_limits, explore
 
 
 def summarise_nests(listing: Listing) -> Iterator[Summary]:
-    """Those of the outermost loops that have a summary. A variable that one sets is an array of one."""
+    """Each outermost loop that has a summary. A variable that it sets is an array of one."""
     check_limits(listing)
     signature = Signature(listing.name, tuple(p.name for p in listing.parameters), None)
     loops = listing.loops.values()
@@ -57,14 +57,6 @@ def _case(listing: Listing, nest: Loop, plan: Plan, conditions: tuple[Expr, ...]
 
 class _Approach(Machine):
     inside = False
-
-    def step(self, instruction: Instruction, guard: Expr) -> None:
-        try:
-            super().step(instruction, guard)
-        except Refusal:
-            if self.inside:
-                raise
-            self.forget(instruction)
 
     def forget(self, instruction: Instruction) -> None:
         name, variable = self.local_name(instruction), instruction.variable
@@ -97,10 +89,23 @@ class _Approach(Machine):
         return pointer if self.inside else Pointer(replace(pointer.region, owner=Owner.CALLER))
 
 
+class _Lenient(Flow):
+    machine: _Approach
+
+    def step(self, instruction: Instruction, guard: Expr) -> None:
+        try:
+            super().step(instruction, guard)
+        except Refusal:
+            if self.machine.inside:
+                raise
+            self.machine.forget(instruction)
+
+
 class _Nest(Loops):
     def __init__(self, machine: _Approach, plan: Plan, nest: Loop) -> None:
         super().__init__(machine, plan)
         self.approach, self.nest = machine, nest
+        self.flow = _Lenient(machine, self.run)
 
     def run(self, loop: Loop, edges: Sequence[Edge]) -> list[Edge]:
         machine = self.approach

@@ -14,7 +14,9 @@ from konrul.frontend.listing import Instruction, Literal
 from konrul.summary import masks
 
 _TYPES = {
-    **{"i1": Type.BOOL, "float": Type.F32, "double": Type.F64},
+    "i1": Type.BOOL,
+    "float": Type.F32,
+    "double": Type.F64,
     **{str(kind): kind for kind in (Type.I8, Type.I16, Type.I32, Type.I64)},
 }
 _FLOAT = {"fadd": Op.ADD, "fsub": Op.SUB, "fmul": Op.MUL, "fdiv": Op.DIV, "fneg": Op.NEG}

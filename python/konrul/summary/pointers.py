@@ -11,7 +11,8 @@ from konrul.einsum.program import Table
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.ctype import CType, Kind
-from konrul.frontend.listing import GlobalAddress, Variable
+from konrul.frontend.listing import GlobalAddress, Listing, Variable
+from konrul.summary import operations
 from konrul.summary.control import Plan, Retry
 
 VOID = CType(Kind.VOID)
@@ -62,7 +63,7 @@ class Places:
 
     def suggest(self, region: Region, ctype: CType) -> None:
         """What a `void *` points to is taken from the first typed pointer that it becomes."""
-        if ctype.uniform is not None:
+        if region.type.kind is Kind.VOID and ctype.uniform is not None:
             self.suggested.setdefault(region.name, ctype.uniform)
 
     def of_global(self, address: GlobalAddress) -> Pointer:
@@ -197,3 +198,32 @@ def _end_of(region: Region, offset: Poly, kind: Type | None) -> Value:
         case 8, Kind.SPAN, Type.I64 | Type.U64:
             return length
     raise Refusal(f"it uses the capacity of {region.name}, or changes its length")
+
+
+def distance(left: Pointer, right: Pointer) -> Poly:
+    if left.region != right.region:
+        raise Refusal("it compares pointers into different arrays")
+    return left.offset - right.offset
+
+
+def compare(predicate: str, left: Pointer, right: Pointer) -> Expr:
+    if predicate not in ("eq", "ne"):
+        return operations.order(predicate[1:], distance(left, right), ZERO)
+    if left.region is None or right.region is None:
+        other = right if left.region is None else left
+        equal = build.negate(other.is_valid)
+    elif left.region != right.region and Owner.FUNCTION in (left.region.owner, right.region.owner):
+        equal = FALSE
+    else:
+        equal = build.is_zero(distance(left, right))
+    return equal if predicate == "eq" else build.negate(equal)
+
+
+def returned_array(listing: Listing) -> Array:
+    name = "result"
+    while name in {
+        variable.name for variable in (*listing.parameters, *(g.variable for g in listing.globals))
+    }:
+        name += "_"
+    assert listing.returns.of.number is not None
+    return Array(name, listing.returns.of.number, Storage.POINTER)

@@ -16,11 +16,21 @@ def same_bits(left: Expr, right: Expr) -> bool:
     import z3
 
     signed: dict[Op, Any] = {
-        **{Op.ADD: operator.add, Op.SUB: operator.sub, Op.MUL: operator.mul, Op.NEG: operator.neg},
-        **{Op.AND: operator.and_, Op.OR: operator.or_, Op.XOR: operator.xor},
-        **{Op.SHL: operator.lshift, Op.SHR: operator.rshift, Op.DIV: operator.truediv},
-        **{Op.REM: z3.SRem, Op.LT: operator.lt, Op.LE: operator.le},
-        **{Op.EQ: operator.eq, Op.NE: operator.ne},
+        Op.ADD: operator.add,
+        Op.SUB: operator.sub,
+        Op.MUL: operator.mul,
+        Op.NEG: operator.neg,
+        Op.AND: operator.and_,
+        Op.OR: operator.or_,
+        Op.XOR: operator.xor,
+        Op.SHL: operator.lshift,
+        Op.SHR: operator.rshift,
+        Op.DIV: operator.truediv,
+        Op.REM: z3.SRem,
+        Op.LT: operator.lt,
+        Op.LE: operator.le,
+        Op.EQ: operator.eq,
+        Op.NE: operator.ne,
     }
     unsigned = signed | {
         Op.SHR: z3.LShR,

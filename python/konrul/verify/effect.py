@@ -20,12 +20,13 @@ from konrul.einsum.program import (
 )
 from konrul.einsum.rewrite import substitute, substitute_poly
 from konrul.errors import Refusal
+from konrul.summary.effects import Effect, finish
 from konrul.summary.facts import Facts
 from konrul.summary.fuse import collides_with_itself, fuse_sums
 from konrul.summary.memory import Memory
 from konrul.summary.simplify import Rewriter, simplifier, simplify, substitute_write
 from konrul.summary.stages import Repeat, Stage, Step, stage_of
-from konrul.summary.summary import Case, Effect, finish
+from konrul.summary.summary import Case
 
 Matches = Callable[[Stage, Stage, Facts], bool]
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from konrul.einsum import build
 from konrul.einsum.expr import Apply, Expr, Op, Reduce
 from konrul.einsum.rewrite import substitute, substitute_ranges, transform
+from konrul.summary.effects import Effect
 from konrul.summary.stages import Repeat, Stage, Step
-from konrul.summary.summary import Effect
 
 Rewrite = Callable[[Effect], Effect]
 

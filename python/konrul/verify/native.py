@@ -1,4 +1,4 @@
-"""Running the compiled original. Only code that has a summary gets here, so it has no other effect."""
+"""Running the compiled original. It has a summary, so it is known to have no other effect."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from konrul.einsum.evaluate import Cells
 from konrul.einsum.types import Number, Type
 from konrul.frontend.ctype import CType, Kind
 from konrul.frontend.source import Kernel
-from konrul.summary.machine import returned_array
 from konrul.summary.operations import machine_type
+from konrul.summary.pointers import returned_array
 
 Element = tuple[int, ...]
 
@@ -61,8 +61,8 @@ class Native:
         used = {path.partition(".")[0] for path in (*scalars, *arrays)}
         for variable in self.listing.globals:
             if variable.contents is None and variable.variable.name in used:
-                if address := self.engine.get_global_value_address(variable.symbol):
-                    memory.fill(variable.variable.name, variable.variable.type, address)
+                address = self.engine.get_global_value_address(variable.symbol)
+                memory.fill(variable.variable.name, variable.variable.type, address)
         arguments = [
             scalars.get(p.name, 1)
             if p.type.kind is Kind.NUMBER

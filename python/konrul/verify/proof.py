@@ -11,11 +11,12 @@ from konrul.einsum.naming import tidy
 from konrul.einsum.program import Holds, Program, Write
 from konrul.einsum.rewrite import substitute
 from konrul.errors import Refusal
+from konrul.summary.effects import Effect
 from konrul.summary.facts import Assumptions, Facts
 from konrul.summary.memory import Memory
 from konrul.summary.simplify import renamed, simplify
 from konrul.summary.stages import Repeat, Stage, Step
-from konrul.summary.summary import Case, Effect, Tree, cases
+from konrul.summary.summary import Case, Tree, cases
 from konrul.verify.effect import effect_of
 from konrul.verify.moves import Rewrite
 from konrul.verify.terms import correspondences, equal
@@ -86,9 +87,10 @@ def _compare_steps(source: Sequence[Step], candidate: Sequence[Step], facts: Fac
             ):
                 raise Refusal("a sequential loop could not be shown to run as often")
             _compare_steps(mine.steps, theirs.steps, facts.inside([mine.range]))
-        elif isinstance(mine, Stage) and isinstance(theirs, Stage):
-            if array := _difference(mine, theirs, facts):
-                raise Refusal(f"what is written to {array.name} could not be shown to be the same")
+            continue
+        assert isinstance(mine, Stage) and isinstance(theirs, Stage)
+        if array := _difference(mine, theirs, facts):
+            raise Refusal(f"what is written to {array.name} could not be shown to be the same")
 
 
 def _matches(source: Stage, candidate: Stage, facts: Facts) -> bool:
