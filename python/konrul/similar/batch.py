@@ -30,7 +30,7 @@ from konrul.einsum.expr import (
 from konrul.einsum.program import Accumulate, If, Loop, Program, Statement, Write, expressions
 from konrul.similar.operators import UFUNCS, Column, call, convert, operate
 
-_POINTS = 512  # that the deepest statement visits in one run
+_POINTS = 8000  # about the most that the deepest statement visits in one run
 _ADDRESSES = 1 << 40
 _ROW = 4099  # how far apart the rows of an array with several subscripts lie
 
@@ -85,7 +85,7 @@ class _Batch:
         self.inputs = inputs
         self.tables = {t.array: np.array(t.values, t.array.type.dtype) for t in program.tables}
         self.memory: dict[Array, Cells] = {}
-        self.end = max(1, round(_POINTS ** (1 / max(_nesting(program.body), 1))) // 2)
+        self.longest = max(2, round(_POINTS ** (1 / max(_nesting(program.body), 1))))
 
     def execute(self, body: Sequence[Statement], rows: _Rows) -> None:
         for statement in body:
@@ -109,10 +109,10 @@ class _Batch:
         owners = np.arange(len(rows.runs))
         for r in ranges:
             start, extent = self.evaluate(r.start, rows), self.evaluate(r.extent, rows)
-            kept = extent.clip(0, 2 * self.end)
+            kept = np.where(extent > self.longest, self.longest // 2 * 2, extent.clip(0))
             parents = np.repeat(np.arange(len(kept)), kept)
             steps = np.arange(len(parents)) - (np.cumsum(kept) - kept)[parents]
-            steps += (steps >= self.end) * (extent - kept)[parents]
+            steps += (steps >= self.longest // 2) * (extent - kept)[parents]
             rows, owners = rows.take(parents).bind(r.index, start[parents] + steps), owners[parents]
         return rows, owners
 

@@ -24,6 +24,8 @@ ROUNDING = 1e-7  # distances below this come from the order of sums alone
 
 _POINTS, _OUTPUTS = 16, 7
 _SLOTS, _WIDTH = 32, 37  # later slots and elements use the same numbers again
+# By the number of extents. Short loops are run whole, so peeling one changes nothing.
+_LARGEST_EXTENT = (8, 8, 6, 5, 4, 3)
 _NAN, _LARGE = 0.7, 1e12
 _WRITTEN = 1 / 32  # added to each output, so that writing zero is not doing nothing
 
@@ -37,7 +39,8 @@ def embed(program: Program, ports: Sequence[Port], wirings: Sequence[Wiring]) ->
     """A vector for each wiring."""
     slots = np.repeat(np.array(wirings) % _SLOTS, _POINTS, axis=0)
     places = {port.name: at for at, port in enumerate(ports)}
-    numbers = [_numbers(port) for port in ports]
+    extents = sum(port.kind.role is Role.EXTENT for port in ports)
+    numbers = [_numbers(port, _LARGEST_EXTENT[: extents + 1][-1]) for port in ports]
 
     def inputs(name: str, runs: Column, addresses: Column) -> Column:
         at = places[name]
@@ -64,11 +67,11 @@ def distances(vector: Floats, others: Floats) -> Floats:
     return np.asarray(np.abs(others - vector).sum(axis=1) / np.where(norms, norms, 1))
 
 
-def _numbers(port: Port) -> Floats:
+def _numbers(port: Port, extent: int) -> Floats:
     points = sobol().points
     match port.kind.role:
         case Role.EXTENT:
-            return np.floor(5.5 + 7 * points)  # 2 to 8
+            return np.floor(2 + (extent - 1) * (points + 0.5))
         case Role.STRIDE:
             return np.floor(13 + 8 * points)  # longer than any row
     # Half of the points are positive, so that roots and logarithms have values to compare.

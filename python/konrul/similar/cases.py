@@ -12,7 +12,7 @@ from functools import partial
 
 from konrul.einsum import build
 from konrul.einsum.expr import Apply, Const, Expr, Op, walk
-from konrul.einsum.program import If, Program, statements
+from konrul.einsum.program import Holds, If, Program, statements
 from konrul.errors import Refusal
 from konrul.export.plan.traverse import nodes
 from konrul.similar.sums import is_empty, tidy_sums
@@ -24,7 +24,7 @@ _MAX_BRANCHES = 6
 
 
 def proves(tree: Tree, program: Program, given: Expr) -> bool:
-    """Whether the program is the function, where `given` and its preconditions hold."""
+    """Whether they are equal, where `given` and the preconditions of both hold."""
     own = [s.condition for s in statements(program.body) if isinstance(s, If)]
     own += _selectors(nodes(program.body))
     for case in cases(tree):
@@ -53,7 +53,11 @@ def _proves_case(case: Case, program: Program, branches: Sequence[Expr]) -> bool
         needs = prove(case, program, partial(tidy_sums, facts, has_empty))
     except Refusal:
         return False
-    return all(facts.proves(need.condition) for need in needs)
+    # The proof may need the program's preconditions too, but none that neither side has.
+    both = facts.given(
+        build.all_of(h.condition for h in program.preconditions if isinstance(h, Holds))
+    )
+    return all(both.proves(need.condition) for need in needs)
 
 
 def _given(case: Case, condition: Expr) -> Case:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from konrul.einsum import build
-from konrul.einsum.expr import Array, Expr, Load, NotNull, Poly, Scalar
-from konrul.einsum.program import Program, Table, Temporary
+from konrul.einsum.expr import Array, Expr, Load, NotNull, Poly, Scalar, walk
+from konrul.einsum.program import Holds, Program, Table, Temporary
 from konrul.einsum.rewrite import rebuild
 from konrul.export.plan.traverse import map_expressions
 from konrul.similar.ports import Port
@@ -42,6 +42,11 @@ def renamed(program: Program, pairing: Pairing, host: Program) -> Program:
     def visit_poly(poly: Poly) -> Poly:
         return Poly.of(visit(poly))
 
+    def is_paired(expr: Expr) -> bool:
+        node = expr.array if isinstance(expr, Load) else expr
+        return not isinstance(node, Array | Scalar | NotNull) or node.name in ports
+
+    holds = (each for each in program.preconditions if isinstance(each, Holds))
     return Program(
         host.signature,
         map_expressions(program.body, visit),
@@ -49,6 +54,7 @@ def renamed(program: Program, pairing: Pairing, host: Program) -> Program:
             Temporary(own[t.array], tuple(map(visit_poly, t.shape))) for t in program.temporaries
         ),
         tuple(Table(own[table.array], table.values) for table in program.tables),
+        tuple(Holds(visit(h.condition)) for h in holds if all(map(is_paired, walk(h.condition)))),
     )
 
 
