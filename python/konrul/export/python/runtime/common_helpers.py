@@ -35,6 +35,12 @@ def _span(shape, strides, offset):
     return first, last
 
 
+def _unused(shape):
+    """A shape for a view that is never read. Sizes that C does not use may be anything."""
+    shape = [max(n, 0) for n in shape]
+    return shape if math.prod(n or 1 for n in shape) < 1 << 56 else [0] * len(shape)
+
+
 def _in_bounds(name, size, first, last):
     if first < 0 or last >= size:
         element = first if first < 0 else last

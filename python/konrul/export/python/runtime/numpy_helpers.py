@@ -6,7 +6,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from common_helpers import _in_bounds, _require, _span
+from common_helpers import _in_bounds, _require, _span, _unused
 
 _BLOCK = 1 << 17  # elements that are worked on at a time
 
@@ -32,7 +32,7 @@ def _parts(name, array, dtype, output=False):
 def _view(name, flat, shape, strides, offset=0, when=True):
     """flat[offset + index . strides], or zeros if it is never used."""
     if not when or 0 in shape:
-        return np.ndarray([max(n, 0) for n in shape], flat.dtype, bytearray(8), 0, [0] * len(shape))
+        return np.ndarray(_unused(shape), flat.dtype, bytearray(8), 0, [0] * len(shape))
     if strides == (1,) and offset >= 0 and offset + shape[0] <= flat.size:
         return flat[offset : offset + shape[0]]
     _in_bounds(name, flat.size, *_span(shape, strides, offset))

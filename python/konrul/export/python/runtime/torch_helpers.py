@@ -4,7 +4,7 @@ import contextlib
 import math
 
 import torch
-from common_helpers import _in_bounds, _require, _span
+from common_helpers import _in_bounds, _require, _span, _unused
 
 _BLOCK = 1 << 19  # elements that are worked on at a time
 
@@ -42,7 +42,7 @@ def _view(name, flat, shape, strides, offset=0, when=True):
     PyTorch has no negative strides. A view that needs them is a copy that knows its source.
     """
     if not when or 0 in shape:
-        return flat.new_zeros(()).expand([max(n, 0) for n in shape])
+        return flat.new_zeros(()).expand(_unused(shape))
     first, last = _span(shape, strides, offset)
     _in_bounds(name, len(flat), first, last)
     steps = [abs(stride) if n > 1 else 1 for n, stride in zip(shape, strides, strict=True)]
