@@ -30,7 +30,7 @@ def compare(sources, targets=TARGETS, calls=12, seconds=20, lifter=lift):
         smt.prepare()
         lifts, job = {}, partial(_lifted, kernels=kernels, lifter=lifter, seconds=seconds)
         for at in range(0, len(sources), _LIFTS_A_PROCESS):
-            for part, found in _contained(sources[at : at + _LIFTS_A_PROCESS], job):
+            for part, found in _contained(sources[at : at + _LIFTS_A_PROCESS], job, seconds):
                 tally.add(part)
                 lifts |= found
         tally.counts["lifted"] = len(lifts)
@@ -70,9 +70,9 @@ def _lifted(sources, kernels, lifter, seconds):
     return tally, lifts
 
 
-def _contained(sources, job):
+def _contained(sources, job, seconds):
     """Lifting runs the kernel, which may overrun its own heap. That is a refusal, as in `lift`."""
-    ((_, outcome),) = run_contained([partial(job, sources)], 3600, 1)
+    ((_, outcome),) = run_contained([partial(job, sources)], 30 + seconds * len(sources), 1)
     if not isinstance(outcome, Failure):
         return [outcome]
     if len(sources) == 1:
@@ -82,7 +82,7 @@ def _contained(sources, job):
         else:
             tally.fault("crash", sources[0].text, f"lifting: {outcome.reason}")
         return [(tally, {})]
-    return [each for source in sources for each in _contained([source], job)]
+    return [each for source in sources for each in _contained([source], job, seconds)]
 
 
 def _in_c(path, sources, pairs, tally):

@@ -15,7 +15,7 @@ from konrul.einsum.parser import parse
 from konrul.einsum.program import Program
 from konrul.einsum.text import show
 from konrul.errors import InputError, Refusal
-from konrul.lifting import Subject
+from konrul.subject import Subject
 from konrul.summary.summary import summarise
 from konrul.verify.moves import factors_inward
 from konrul.verify.proof import prove

@@ -12,7 +12,7 @@ from fuzz.source import Source
 from fuzz.targets import TARGETS
 from konrul.einsum.bind import bind
 from konrul.einsum.parser import parse
-from konrul.lifting import Subject
+from konrul.subject import Subject
 
 
 @pytest.mark.parametrize("first", [0, 50])
