@@ -265,7 +265,7 @@ def on_generated(count, seed, folder):
 
 def on_libraries():
     both = [libraries.cmsis(), libraries.volk()]
-    files = [file for library in both for file in library.files]
+    files = [file for library in both for file in library.files if "dot_prod" in file.name]
     report = similar(files, [flag for library in both for flag in library.flags])
     for group in report["groups"]:
         print(" ", *(member["name"] for member in group))
@@ -278,7 +278,9 @@ def main():
     parser.add_argument("--functions", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="write the kernels into this new folder")
-    parser.add_argument("--libraries", action="store_true", help="compare CMSIS-DSP and VOLK")
+    parser.add_argument(
+        "--libraries", action="store_true", help="the dot products of CMSIS-DSP and VOLK"
+    )
     options = parser.parse_args()
     if options.libraries:
         on_libraries()

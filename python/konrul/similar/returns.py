@@ -7,8 +7,8 @@ from dataclasses import replace
 from konrul.einsum.expr import ZERO, Array, Expr, Load, Storage
 from konrul.einsum.program import Assign, Program, Return
 from konrul.export.plan.traverse import map_leaves
-from konrul.summary.stages import Stage
 from konrul.summary.effects import Effect
+from konrul.summary.stages import Stage
 from konrul.summary.summary import Fork, Tree
 
 RESULT = "return"  # no C name can be this

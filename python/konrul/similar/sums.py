@@ -9,10 +9,10 @@ from konrul.einsum import build
 from konrul.einsum.expr import Apply, Const, Expr, Op, Range, Reduce, walk
 from konrul.einsum.program import Accumulate, Write
 from konrul.einsum.rewrite import substitute
+from konrul.summary.effects import Effect
 from konrul.summary.facts import Facts
 from konrul.summary.simplify import Rewriter
 from konrul.summary.stages import Repeat, Stage, Step
-from konrul.summary.effects import Effect
 from konrul.verify.terms import equal
 
 
