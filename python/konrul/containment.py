@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import math
 import os
 import pickle
@@ -90,6 +91,7 @@ def _death(status: int) -> str:
 
 def _work(job: Callable[[], T], writer: Connection, timeout: float) -> NoReturn:
     try:
+        faulthandler.disable()
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
         signal.signal(signal.SIGALRM, signal.SIG_DFL)  # and this does, should the parent be killed
         signal.alarm(math.ceil(min(timeout, 1 << 30)) + 2)

@@ -71,6 +71,12 @@ def test_one_refusal_leaves_the_others(c_file):
     assert "def b(x, n)" in report.code
 
 
+def test_a_crash_of_the_compiled_function_is_no_fault_of_the_lift(lift):
+    source = """void f(int *x, int n) { int never = n / 1000;
+        for (int i = 0; i < n; i++) { x[i] = n / never; x[i] = 1; } }"""
+    assert lift(source).einsum == ("x[i] = 1",)
+
+
 def test_a_job_cannot_take_the_others_with_it():
     def recurse():
         return recurse()

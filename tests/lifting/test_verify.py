@@ -100,3 +100,23 @@ def test_not_shown_has_the_reason(check):
 def test_bad_einsum(einsum, message, check):
     with pytest.raises(konrul.InputError, match=message):
         check("gemv", einsum)
+
+
+@pytest.mark.parametrize(
+    ("body", "in_place"),
+    [
+        ("for (i = 0; i < n; i++) y[i] = x[i] + x[i + 1];", True),
+        ("for (i = 1; i < n; i++) y[i] = x[i] + x[i - 1];", False),
+        ("for (i = 0; i < n; i++) { y[i] = 1; y[i] += x[i]; }", False),
+        (
+            "for (i = 0; i + 1 < n; i += 2) y[i] = x[i], y[i + 1] = x[i + 1];"
+            "if (i < n) y[i] = x[i];",
+            True,
+        ),
+    ],
+)
+def test_an_input_may_be_the_output_where_no_read_sees_a_write(body, in_place, lift):
+    result = lift(f"void f(const float *x, float *y, int n) {{ int i; {body} }}")
+    assert result.preconditions == (
+        "y does not overlap x" + ", unless they are the same array" * in_place,
+    )

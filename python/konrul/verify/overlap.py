@@ -8,7 +8,7 @@ from dataclasses import replace
 from konrul.einsum import build
 from konrul.einsum.expr import FALSE, ZERO, Array, Expr, Index, Load, Poly, Range, Scalar, Storage
 from konrul.einsum.program import Assign, Disjoint
-from konrul.einsum.rewrite import substitute, substitute_poly, substitute_ranges
+from konrul.einsum.rewrite import substitute, substitute_ranges
 from konrul.einsum.views import strides_of
 from konrul.summary.addresses import may_collide
 from konrul.summary.facts import Assumptions, Carried
@@ -56,9 +56,7 @@ def _safe(case: Case, output: Array, other: Array) -> Expr:
             assert isinstance(element, Load)
             inside = facts.inside(read.ranges)
             for earlier in _earlier(write, read, written_at < read_at):
-                if strides_of(element.subscripts[-1]) != strides_of(
-                    substitute_poly(write.element.subscripts[-1], equal)
-                ):
+                if _sizes_in(element) != _sizes_in(substitute(write.element, equal)):
                     return FALSE
                 ranges, names = substitute_ranges(earlier, {}, inside.indices)
                 target = substitute(substitute(write.element, equal), names)
@@ -66,6 +64,13 @@ def _safe(case: Case, output: Array, other: Array) -> Expr:
                 if may_collide(Assign(target, target, ranges), element, inside, assume=True):
                     return FALSE
     return build.all_of([same, *assumed.conditions[known:]])
+
+
+def _sizes_in(element: Expr) -> set[Expr]:
+    """What its strides are made of. Accesses that differ in that have no hope of keeping apart."""
+    return {
+        atom for stride in strides_of(Poly.of(element.children[-1])) for atom in stride.children
+    }
 
 
 def _is_fixed(access: Access, assumed: Assumptions) -> bool:

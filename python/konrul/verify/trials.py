@@ -6,9 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from random import Random
+from typing import Any
 
+from konrul.containment import Failure, run_contained
 from konrul.einsum.evaluate import Interpreter
 from konrul.einsum.expr import (
     Apply,
@@ -31,6 +33,7 @@ from konrul.summary.summary import Case, Summary, cases
 from konrul.verify.native import Element, Native, Unfit
 
 _REPAIRS = 60
+_PATIENCE = 10  # seconds
 
 
 @dataclass(frozen=True)
@@ -177,13 +180,17 @@ class Trials:
                 scalars = {
                     s.name: value for s, value in given.scalars.items() if isinstance(s, Scalar)
                 }
-                yield Trial(
-                    given,
-                    {name: set(cells) for name, cells in machine.data.items()},
-                    *self.native.run(scalars, used, given.null),
-                )
+                touched = {name: set(cells) for name, cells in machine.data.items()}
+                yield Trial(given, touched, *self._run(scalars, used, given.null))
             except Unfit:
                 continue
+
+    def _run(self, *arguments: Any) -> tuple[Number | None, dict[str, dict[Element, Number]]]:
+        """In a process of its own: the C may divide by zero where the result is never used."""
+        ((_, outcome),) = run_contained([partial(self.native.run, *arguments)], _PATIENCE, 1)
+        if isinstance(outcome, Failure):
+            raise Unfit
+        return outcome
 
     def _input(self, case: Case, recipe: Recipe, chance: Random) -> Input:
         subscripts = {n for e in self.nodes if isinstance(e, Poly) for n in e.free}
