@@ -103,6 +103,18 @@ CASES = {
         {"y": [1, 2], "z": [3, 4], "n": 2, "m": 1},
         {"y": [18, 20], "z": [18, 4], "return": 15},
     ),
+    "a division of sizes that an earlier test protects": Case(
+        "int f(unsigned char *y, unsigned char *b, short alpha, unsigned n, unsigned m) {"
+        f" int s = 0; {EACH} if ((m > 0 && n / m > 0 && m > 2) || alpha <= b[i]) s += y[i];"
+        " return s; }",
+        {"y": [5, 7], "b": [1, 9], "alpha": 4, "n": 2, "m": 0},
+        {"return": 7},
+    ),
+    "a remainder by a counter": Case(
+        "void f(int *y, int *a, int n) { for (int i = 1; i < n; i++) y[i] = a[2 % i + 1]; }",
+        {"y": [0, 0, 0, 0], "a": [1, 2, 3, 4], "n": 4},
+        {"y": [0, 2, 2, 4]},
+    ),
     "a huge extent does no harm where nothing runs": Case(
         "void f(float *y, float *a, size_t n, size_t m) { for (size_t i = 0; i < n; i++)"
         " for (size_t j = 0; j < m; j++) y[j] += a[i * m + j]; }",

@@ -210,6 +210,9 @@ class Printer:
             case Op.FLOORDIV:
                 return call("konrul_floor_div_wide" if self.wide else "konrul_floor_div", *args)
         text = infix(op.value, *args)
+        if op in (Op.DIV, Op.REM) and not kind.is_float and build.number(node.args[1]) is None:
+            # A test of the arguments may be made before the one that protects its division.
+            text = ternary(args[1], text, literal(0, kind))
         return cast(kind, text) if kind.is_integer and kind.bits < 32 else text
 
     def wrapping(self, node: Expr, block: Block) -> Text:

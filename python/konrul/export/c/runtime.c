@@ -79,13 +79,13 @@ static inline long long konrul_strip(long long length, long long most)
 //: konrul_floor_div
 static inline long long konrul_floor_div(long long a, long long b)
 {
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+    return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0;
 }
 
 //: konrul_floor_div_wide
 static inline __int128 konrul_floor_div_wide(__int128 a, __int128 b)
 {
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+    return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0;
 }
 
 //: konrul_span

@@ -30,7 +30,8 @@ def division(node: Apply, floor_is_fast: bool) -> Expr | None:
     # A float quotient has the right whole part while the dividend fits in the mantissa.
     for real, bits in ((Type.F32, 24), (Type.F64, 53)):
         if max(-low, high) < 1 << bits:
-            return build.cast(build.apply(Op.DIV, build.cast(a, real), build.cast(b, real)), kind)
+            quotient = build.apply(Op.DIV, build.cast(a, real), build.cast(b, real))
+            return build.cast(build.cast(quotient, Type.I64 if kind is Type.INT else kind), kind)
     return None
 
 
