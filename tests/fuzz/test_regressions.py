@@ -104,7 +104,7 @@ CASES = {
         {"y": [18, 20], "z": [18, 4], "return": 15},
     ),
     "a division of sizes that an earlier test protects": Case(
-        "int f(unsigned char *y, unsigned char *b, short alpha, unsigned n, unsigned m) {"
+        "int f(int *y, int *b, int alpha, unsigned n, unsigned m) {"
         f" int s = 0; {EACH} if ((m > 0 && n / m > 0 && m > 2) || alpha <= b[i]) s += y[i];"
         " return s; }",
         {"y": [5, 7], "b": [1, 9], "alpha": 4, "n": 2, "m": 0},

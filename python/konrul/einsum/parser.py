@@ -37,7 +37,7 @@ lines: line+
 branch: "if" term ":" block ["else" ":" block]
 ?block: _NL _INDENT lines _DEDENT
 equation: target ASSIGN term ["for" binders] ["if" term]
-        | "return" [ASSIGN] term -> result
+        | "return" "="? term -> result
 target: NAME ["[" terms "]"]
 binders: binder ("," binder)*
 binder: NAME | shift "<=" NAME "<" shift -> bounded
@@ -114,8 +114,8 @@ class _Builder(Transformer[Token, Any]):
     def equation(self, target: Any, symbol: Token, value: Term, over: Any, guard: Any) -> Equation:
         return Equation(target, value, str(symbol), over or (), guard)
 
-    def result(self, symbol: Token | None, value: Term) -> Equation:
-        return Equation(RETURN, value, str(symbol or "="))
+    def result(self, value: Term) -> Equation:
+        return Equation(RETURN, value, "=")
 
     def target(self, name: Token, subscripts: tuple[Term, ...] | None) -> Term:
         return Tensor(str(name), subscripts) if subscripts else Name(str(name))
@@ -183,7 +183,7 @@ def parse(text: str) -> tuple[Line, ...]:
         lines: Any = _parser(paper).parse(textwrap.dedent(text).strip() + "\n")
     except UnexpectedInput as error:
         token = getattr(error, "token", None) or getattr(error, "char", "")
-        found = f"'{token}'" if token.strip() else "end of line"
+        found = f"'{token}'" if token.strip() and "\n" not in token else "end of line"
         place = f"einsum:{error.line}:{error.column}" if error.line and error.line > 0 else "einsum"
         raise InputError(f"{place}: unexpected {found}") from None
     except (LarkError, AssertionError):

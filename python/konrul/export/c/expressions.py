@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
+from typing import TypeGuard
 
 from konrul.einsum import build
 from konrul.einsum.expr import (
@@ -186,6 +187,8 @@ class Printer:
         if op in COMPARISONS and source is Type.INT:
             left, symbol, right = comparison(node)
             return infix(symbol, self(left, block), self(right, block))
+        if op is Op.CAST and kind.is_integer and _may_overflow(poly := node.args[0]):
+            return cast(kind, self.wrapping(_modular(poly), block))
         if op in _RING and kind.is_integer and (op is Op.SHL or not never_wraps(node)):
             return cast(kind, self.wrapping(node, block))
         if op is Op.DIV and kind.is_integer and kind.bits <= 32 and node.args[1].indices:
@@ -320,3 +323,20 @@ class Printer:
 def _repeated(roots: Sequence[Expr]) -> set[Expr]:
     uses = Counter([*roots, *(child for node in walk(*roots) for child in node.children)])
     return {node for node, count in uses.items() if count > 1}
+
+
+def _may_overflow(value: Expr) -> TypeGuard[Poly]:
+    """Whether a polynomial has 64-bit data in it, which no guard bounds."""
+    return isinstance(value, Poly) and any(
+        isinstance(node, Load) and node.type.bits == 64 for node in walk(value)
+    )
+
+
+def _modular(poly: Poly) -> Expr:
+    """The same value, modulo 2**64."""
+
+    def term(atoms: Sequence[Expr], factor: int) -> Expr:
+        factors = (build.cast(atom, Type.U64) for atom in atoms)
+        return reduce(partial(build.apply, Op.MUL), factors, build.const(factor, Type.U64))
+
+    return reduce(partial(build.apply, Op.ADD), (term(*each) for each in poly.terms))
