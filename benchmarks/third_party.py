@@ -25,6 +25,7 @@ from konrul.einsum.expr import Storage
 from konrul.errors import Refusal
 from konrul.frontend.source import choose, read_kernels
 from konrul.lifting import lift_kernel
+from konrul.project.reasons import kind_of
 from konrul.summary.summary import summarise
 from konrul.verify.trials import Recipe, Trials
 from libraries import LIBRARIES
@@ -53,7 +54,7 @@ def measure(kernel, flags):
         return None
     lift = lift_kernel(kernel, Strategy.EDIT)
     if lift.status is not Status.LIFTED:
-        return Outcome(lift.reason.split(": ", 1)[1])
+        return Outcome(lift.reason)
     program = lift.program
     try:
         lifted = emitted(program, export.emit([program], "numpy"), "numpy")
@@ -104,15 +105,6 @@ def agree(original, lifted, arguments):
         outcomes.append([runner(own)() or 0, *own.arrays.values()])
     pairs = zip(*outcomes, strict=True)
     return all(np.allclose(got, want, rtol=1e-4, atol=1e-5, equal_nan=True) for want, got in pairs)
-
-
-def kind_of(reason):
-    """The reason without the names that are particular to one function."""
-    reason = re.sub(
-        r"^\S+\[.*\] reads .*\], which|^an element of .*, which", "an element is read that", reason
-    )
-    reason = re.sub(r"^(it (?:calls|assigns to)) [^,]+,", r"\1 X,", reason)
-    return re.sub(r"^[\w.]+ (depends on|is) ", r"X \1 ", reason)
 
 
 def main():

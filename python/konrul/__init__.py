@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from konrul.errors import InputError
 from konrul.frontend.llvm import plugin
-from konrul.results import Answer, Lift, Report, Status, Strategy, Verdict
+from konrul.results import Answer, Lift, Report, Scan, Status, Strategy, Verdict
 
 if TYPE_CHECKING:
     from konrul.api import check, lift
+    from konrul.project.scanner import scan
     from konrul.similar import find_similar
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "InputError",
     "Lift",
     "Report",
+    "Scan",
     "Status",
     "Strategy",
     "Verdict",
@@ -25,6 +27,7 @@ __all__ = [
     "find_similar",
     "lift",
     "plugin",
+    "scan",
 ]
 
 
@@ -32,6 +35,8 @@ def __getattr__(name: str) -> Any:
     """The solver and LLVM load when they are first needed."""
     if name in ("check", "lift"):
         return getattr(import_module("konrul.api"), name)
+    if name == "scan":
+        return import_module("konrul.project.scanner").scan
     if name == "find_similar":
         return import_module("konrul.similar").find_similar
     raise AttributeError(f"module 'konrul' has no attribute '{name}'")

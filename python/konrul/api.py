@@ -16,13 +16,11 @@ from konrul.einsum.syntax import Line
 from konrul.errors import InputError, Refusal
 from konrul.frontend.clang import CPP_SUFFIXES
 from konrul.frontend.source import IR_SUFFIXES, Kernel, choose, read_kernels
-from konrul.lifting import lift_kernel
+from konrul.lifting import TIMEOUT, lift_kernel, refused
 from konrul.results import Answer, Lift, Report, Status, Strategy, Verdict
 from konrul.summary import smt
 
 File = str | PathLike[str]
-
-TIMEOUT = 120.0
 
 
 def lift(
@@ -61,7 +59,7 @@ def lift(
     lifts: dict[int, Lift] = {}
     for number, outcome in run_contained(jobs, timeout, cores()):
         lifts[number] = (
-            _refused(kernels[number], outcome.reason) if isinstance(outcome, Failure) else outcome
+            refused(kernels[number], outcome.reason) if isinstance(outcome, Failure) else outcome
         )
         if progress:
             progress(len(lifts), len(jobs))
@@ -121,20 +119,15 @@ def _lift(
                 target.check(kernel, result.program)
         except Refusal as refusal:
             return replace(
-                _refused(kernel, refusal.reason), steps=result.steps, seconds=result.seconds
+                refused(kernel, refusal.reason), steps=result.steps, seconds=result.seconds
             )
     return result
-
-
-def _refused(kernel: Kernel, reason: str) -> Lift:
-    position = kernel.position
-    return Lift(kernel.name, position.file, position.line, Status.REFUSED, f"{position}: {reason}")
 
 
 def _one_of_each_name(kernels: Sequence[Kernel], lifts: Sequence[Lift]) -> list[Lift]:
     first: dict[str, Lift] = {}
     return [
-        _refused(
+        refused(
             kernel, f"the output already has a function of this name, from {first[each.name].file}"
         )
         if each.program and first.setdefault(each.name, each) is not each

@@ -25,21 +25,27 @@ from konrul.results import Lift, Status, Step, Strategy
 from konrul.search import Attempt, Found, Search
 from konrul.subject import Subject, nest_einsums
 
+TIMEOUT = 120.0  # seconds for each function
 _MAX_INDICES = 64
 
 
 def lift_kernel(kernel: Kernel, strategy: Strategy, guess: Sequence[Line] = ()) -> Lift:
     start, position = time.perf_counter(), kernel.position
-    refused = Lift(kernel.name, position.file, position.line, Status.REFUSED)
+    blank = Lift(kernel.name, position.file, position.line, Status.REFUSED)
     try:
         subject = Subject(kernel)
     except Refusal as refusal:
         nests = nest_einsums(kernel)
         status = Status.PARTIAL if nests else Status.REFUSED
-        result = replace(refused, status=status, einsum=nests, reason=str(refusal.at(position)))
+        result = replace(blank, status=status, einsum=nests, reason=str(refusal.at(position)))
     else:
-        result = _Lifter(subject, strategy, guess).outcome(refused)
+        result = _Lifter(subject, strategy, guess).outcome(blank)
     return replace(result, seconds=time.perf_counter() - start)
+
+
+def refused(kernel: Kernel, reason: str) -> Lift:
+    position = kernel.position
+    return Lift(kernel.name, position.file, position.line, Status.REFUSED, f"{position}: {reason}")
 
 
 class _Lifter:
@@ -54,11 +60,11 @@ class _Lifter:
         self.verified: Program | None = None
         self.steps: list[Step] = []
 
-    def outcome(self, refused: Lift) -> Lift:
+    def outcome(self, blank: Lift) -> Lift:
         try:
             program = self._run()
             result = replace(
-                refused,
+                blank,
                 status=Status.LIFTED,
                 einsum=tuple(show(program, self.scope)),
                 views=tuple(show_views(self.scope)),
@@ -66,7 +72,7 @@ class _Lifter:
                 program=program,
             )
         except Refusal as refusal:
-            result = replace(refused, reason=str(refusal.at(self.subject.kernel.position)))
+            result = replace(blank, reason=str(refusal.at(self.subject.kernel.position)))
         test, proof = self.subject.verifier.seconds.values()
         return replace(result, steps=tuple(self.steps), test_seconds=test, proof_seconds=proof)
 

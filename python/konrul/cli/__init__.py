@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn, TypeAlias
 
-from konrul.cli import bench, embed, lift, setup, similar, verify
+from konrul.cli import bench, embed, lift, scan, setup, similar, verify
 from konrul.errors import InputError
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -37,7 +37,7 @@ def _parser() -> Parser:
         epilog=_EXAMPLES,
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (lift, verify, bench, similar, embed, setup):
+    for command in (lift, verify, scan, bench, similar, embed, setup):
         command.register(commands)
     return parser
 

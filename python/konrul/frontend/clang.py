@@ -34,13 +34,7 @@ class Compiled:
 
 def compile_file(path: Path, flags: Sequence[str], keep: Collection[str] = ()) -> Compiled:
     """`keep` names functions to emit even if nothing calls them."""
-    language = (
-        ["-x", "c++", "-std=gnu++20"]
-        if path.suffix in CPP_SUFFIXES
-        else ["-x", "c", "-fgnu89-inline"]
-    )
-    name = f"./{path}" if str(path).startswith("-") else str(path)
-    command = [str(llvm.tool("clang")), *language, *faithful(flags), *_OPTIONS, name]
+    command = _command(path, flags)
     with tempfile.TemporaryDirectory() as folder:
         if keep:
             command += ["-ivfsoverlay", str(_using(path, keep, Path(folder)))]
@@ -56,6 +50,23 @@ def compile_file(path: Path, flags: Sequence[str], keep: Collection[str] = ()) -
         if omission in line
     )
     return Compiled(done.stdout, tuple(omitted))
+
+
+def preprocess(path: Path, flags: Sequence[str]) -> bytes | None:
+    """The text that `compile_file` would compile, unless that fails."""
+    command = [*_command(path, flags), "-E"]
+    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+    return None if done.returncode else done.stdout
+
+
+def _command(path: Path, flags: Sequence[str]) -> list[str]:
+    language = (
+        ["-x", "c++", "-std=gnu++20"]
+        if path.suffix in CPP_SUFFIXES
+        else ["-x", "c", "-fgnu89-inline"]
+    )
+    name = f"./{path}" if str(path).startswith("-") else str(path)
+    return [str(llvm.tool("clang")), *language, *faithful(flags), *_OPTIONS, name]
 
 
 def _using(path: Path, functions: Collection[str], folder: Path) -> Path:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 # Flags that choose an output, instrument the code, or relax floating point.
-_DROPPED_WITH_VALUE = frozenset({"-o", "-MF", "-MT", "-MQ", "-mllvm"})
+_DROPPED_WITH_VALUE = frozenset({"-o", "-MF", "-MT", "-MQ", "-mllvm", "--param"})
 _DROPPED = frozenset({"-c", "-S", "-E", "-w", "-p", "-pg", "--coverage", "-fsyntax-only"})
 _DROPPED_PREFIXES = (
     *("-O", "-g", "-M", "-W", "-pedantic", "-save-temps", "-fdiagnostics", "-fcolor"),
@@ -14,6 +15,12 @@ _DROPPED_PREFIXES = (
     *("-freciprocal-math", "-fno-signed-zeros", "-fno-honor", "-fapprox-func", "-ffp-"),
     *("-fcx-", "-fdenormal", "-frounding-math", "-ftrapping-math", "-fbuiltin"),
     *("-fdebug-", "-ffile-prefix-map", "-ftrivial-auto-var-init"),
+)
+# gcc's switches for its optimisers, which clang rejects.
+_GCC_TUNING = re.compile(
+    r"--param=|-f(no-)?(tree-|ipa-|loop-|graphite|gcse|sched|vect-cost|simd-cost|predictive-"
+    r"|conserve-stack|var-tracking|partial-inlining|early-inlining|aggressive-loop|reorder-"
+    r"|allow-store-data-races|lifetime-dse|analyzer|fat-lto|split-|version-loops)"
 )
 _KEPT_WITH_VALUE = frozenset({"-D", "-U", "-I", "-include", "-isystem", "-iquote", "-Xclang"})
 
@@ -47,7 +54,7 @@ def faithful(flags: Sequence[str]) -> list[str]:
         elif flag in _REPLACED or flag.startswith("-fopenmp="):
             kept += _REPLACED[flag.partition("=")[0]]
         elif flag.startswith("-Wp,-D") or not (
-            flag in _DROPPED or flag.startswith(_DROPPED_PREFIXES)
+            flag in _DROPPED or flag.startswith(_DROPPED_PREFIXES) or _GCC_TUNING.match(flag)
         ):
             kept.append(flag)
     return kept

@@ -11,6 +11,7 @@ from random import Random
 from typing import Any
 
 from konrul.containment import Failure, run_contained
+from konrul.einsum import build
 from konrul.einsum.evaluate import Interpreter
 from konrul.einsum.expr import (
     Apply,
@@ -29,6 +30,7 @@ from konrul.einsum.expr import (
 from konrul.einsum.program import Program, expressions, statements
 from konrul.einsum.types import Number, Type
 from konrul.frontend.source import Kernel
+from konrul.summary import smt
 from konrul.summary.summary import Case, Summary, cases
 from konrul.verify.native import Element, Native, Unfit
 
@@ -216,6 +218,9 @@ class Trials:
             machine.run(Program(self.reference.signature, (), (), self.reference.tables))
             if not (broken := [c for c in _conditions(case) if not machine.evaluate(c)]):
                 return given
+            if attempt == _REPAIRS // 2:
+                _fit_integers(scalars, _conditions(case), chance)
+                continue
             # Change one value that the first unmet condition mentions.
             near = [*constants([broken[0]]), *range(1 + attempt // 2)]
             match chance.choice(sorted(broken[0].free, key=lambda node: node.order) or [None]):
@@ -226,6 +231,19 @@ class Trials:
                 case Array() as array if array in pools:
                     pools[array] = (chance.getrandbits(30), [array.type.convert(v) for v in near])
         raise Unfit
+
+
+def _fit_integers(scalars: dict[Expr, Number], conditions: list[Expr], chance: Random) -> None:
+    """Settle them one by one with Z3, for flags that chance is unlikely to make agree."""
+    known = tuple(conditions)
+    near = sorted({int(v) for v in constants(conditions) if isinstance(v, int) and abs(v) < 1000})
+    integers = [scalar for scalar in scalars if scalar.type.is_integer]
+    for scalar in chance.sample(integers, len(integers)):
+        for value in (int(scalars[scalar]), *range(1, 10), *chance.sample(near, len(near))):
+            choice = (*known, build.is_zero(Poly.of(scalar) - value))
+            if not smt.contradictory(choice):
+                scalars[scalar], known = scalar.type.convert(value), choice
+                break
 
 
 def _touch(machine: _Strict, case: Case) -> None:

@@ -1,0 +1,1 @@
+"""Whole projects: their files and flags, scanning them, and remembering the results."""

@@ -1,0 +1,90 @@
+"""A project's source files, each with its own flags."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import dropwhile
+from pathlib import Path
+from typing import Any
+
+from konrul.errors import InputError
+
+_SOURCES = (".c", ".cc", ".cpp", ".cxx")
+_HEADERS = (".h", ".hh", ".hpp")
+
+
+@dataclass(frozen=True)
+class Unit:
+    path: Path
+    flags: tuple[str, ...]
+
+
+def find_units(path: Path, flags: Sequence[str]) -> list[Unit]:
+    """`path` is a folder, a compilation database or one source file. `flags` are added to all."""
+    try:
+        if path.is_dir():
+            units = _in_folder(path)
+        elif path.suffix == ".json":
+            units = _in_database(path)
+        else:
+            path.stat()
+            units = [Unit(path, ())]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if not units:
+        raise InputError(f"{path}: it has no C or C++ files")
+    return [Unit(unit.path, (*unit.flags, *flags)) for unit in dict.fromkeys(units)]
+
+
+def _in_folder(root: Path) -> list[Unit]:
+    files = sorted(
+        file
+        for file in root.rglob("*")
+        if file.suffix in (*_SOURCES, *_HEADERS)
+        and not any(part.startswith(".") for part in file.relative_to(root).parts)
+        and file.is_file()
+    )
+    folders = _header_folders(root, [file for file in files if file.suffix in _HEADERS])
+    flags = tuple(word for folder in folders for word in ("-idirafter", str(folder)))
+    return [Unit(file, flags) for file in files if file.suffix in _SOURCES]
+
+
+def _header_folders(root: Path, headers: Sequence[Path]) -> list[Path]:
+    """Those that lead to a header, unless an `#include` could then mean either of two."""
+    routes = [
+        (folder, header.relative_to(folder))
+        for header in headers
+        for folder in header.parents
+        if folder.is_relative_to(root)
+    ]
+    meanings = Counter(spelling for _, spelling in routes)
+    ambiguous = {folder for folder, spelling in routes if meanings[spelling] > 1}
+    return sorted({folder for folder, _ in routes} - ambiguous)
+
+
+def _in_database(path: Path) -> list[Unit]:
+    try:
+        units = [_unit(entry, path.parent) for entry in json.loads(path.read_bytes())]
+    except KeyError as error:
+        raise InputError(f"{path}: an entry has no {error}") from None
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"{path}: not a compilation database: {error}") from None
+    return [unit for unit in units if unit.path.suffix in _SOURCES]
+
+
+def _unit(entry: Any, base: Path) -> Unit:
+    folder = Path(os.path.realpath(base / entry["directory"]))
+    source = folder / entry["file"]
+    words = entry.get("arguments") or shlex.split(entry["command"])
+    arguments = dropwhile(lambda word: not word.startswith(("-", "@")), words)  # past any launcher
+    flags = (
+        f"@{folder / word[1:]}" if word.startswith("@") else word
+        for word in arguments
+        if word != "--" and os.path.normpath(folder / word) != os.path.normpath(source)
+    )
+    return Unit(source, (f"-working-directory={folder}", *flags))
