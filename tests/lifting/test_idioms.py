@@ -20,6 +20,16 @@ IDIOMS = {
         "void f(float *x, int n) { for (int i = 1; i < n; i++) x[i] += x[i - 1]; }",
         ["x[i] = sum(0 <= j < i + 1, x[j])"],
     ),
+    "double functions of floats": (
+        "float f(const float *x, int n) { float m = 0;"
+        " for (int i = 0; i < n; i++) m = fmax(m, fabs(x[i])); return m; }",
+        ["return fmax(0.0, maximum(i, fabs(x[i])))"],
+    ),
+    "rows walked from their ends": (
+        "void f(double **a, double *y, long m, long n) { for (long i = 0; i < m; i++) {"
+        " double *p = y + i * n + n - 1; for (long j = n - 1; j >= 0; j--) *p-- = -a[i][j]; } }",
+        ["y[i,j] = -a[i,j]"],
+    ),
     "suffix sums": (
         f"void f{VECTORS} {{ float s = 0; for (int i = n - 1; i >= 0; i--) y[i] = s += x[i]; }}",
         ["y[i] = sum(i <= j < n, x[j])"],

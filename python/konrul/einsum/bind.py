@@ -11,7 +11,6 @@ from konrul.einsum.expr import (
     TRUE,
     ZERO,
     Array,
-    Call,
     Expr,
     Index,
     Load,
@@ -282,7 +281,7 @@ class _Binder:
         if name == "abs" and len(values) == 1:
             value = _typed(values[0])
             if value.type.is_float:
-                return Call("fabs", (value,), value.type)
+                return build.call("fabs", [value], value.type)
             value = build.cast(value, promote(value.type))
             return build.apply(Op.MAX, value, build.apply(Op.NEG, value))
         if name in EXTREMES and len(values) == 2:
@@ -294,7 +293,7 @@ class _Binder:
         kind = (
             max(kinds, key=lambda t: t.bits, default=Type.F64) if known.name == name else Type.F32
         )
-        return Call(known.name, tuple(_converted(value, kind) for value in values), kind)
+        return build.call(known.name, [_converted(value, kind) for value in values], kind)
 
     def condition(self, term: Term) -> Expr:
         match term:

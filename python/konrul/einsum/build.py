@@ -14,6 +14,7 @@ from konrul.einsum.expr import (
     TRUE,
     ZERO,
     Apply,
+    Call,
     Const,
     Expr,
     Op,
@@ -22,6 +23,8 @@ from konrul.einsum.expr import (
     Reduce,
 )
 from konrul.einsum.types import Number, Type
+
+_UNROUNDED = ("fabs", "floor", "ceil", "trunc", "round", "rint", "copysign")
 
 
 def const(value: Number, kind: Type) -> Expr:
@@ -52,6 +55,8 @@ def apply(op: Op, *args: Expr) -> Expr:
     values = [arg.value for arg in args if isinstance(arg, Const)]
     if len(values) == len(args) and (kind.is_float or op not in (Op.DIV, Op.REM) or values[1]):
         return Const(compute(op, result, *values), result)
+    if (op in COMPARISONS or op in (Op.MIN, Op.MAX)) and (floats := _as_floats(args)):
+        return cast(apply(op, *floats), result)
     match op, args:
         case (Op.EQ | Op.NE, (Apply(Op.CAST, (flag,)), Const(value))) if flag.type is Type.BOOL:
             equal = select(flag, const(value == 1, Type.BOOL), const(value == 0, Type.BOOL))
@@ -65,6 +70,26 @@ def apply(op: Op, *args: Expr) -> Expr:
         ):
             return kept  # the sign of a zero sum is not kept
     return Apply(op, args, result)
+
+
+def call(function: str, args: Sequence[Expr], kind: Type) -> Expr:
+    if function in _UNROUNDED and (floats := _as_floats(args)):
+        return cast(Call(function, tuple(floats), Type.F32), kind)
+    return Call(function, tuple(args), kind)
+
+
+def _as_floats(values: Sequence[Expr]) -> list[Expr] | None:
+    """Doubles that C has widened from floats, as those floats."""
+    floats = []
+    for value in values:
+        match value:
+            case Apply(Op.CAST, (inner,), Type.F64) if inner.type is Type.F32:
+                floats.append(inner)
+            case Const(known, Type.F64) if Type.F32.convert(known) == known:
+                floats.append(const(known, Type.F32))
+            case _:
+                return None
+    return None if all(isinstance(value, Const) for value in floats) else floats
 
 
 def cast(value: Expr, kind: Type) -> Expr:

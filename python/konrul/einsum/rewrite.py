@@ -24,7 +24,7 @@ def rebuild(expr: Expr, children: Sequence[Expr]) -> Expr:
         case Apply(op):
             return build.apply(op, *children)
         case Call(function):
-            return Call(function, tuple(children), expr.type)
+            return build.call(function, children, expr.type)
         case Reduce(op, ranges):
             bounds = map(Poly.of, children[:-1])
             ranges = tuple(Range(r.index, next(bounds), next(bounds)) for r in ranges)

@@ -53,7 +53,8 @@ class View:
             )
             subscript, rest = (rest - wrapped).divide(stride)
             rest += wrapped  # the `- n * (j // n)` of a remainder stays with its `j`
-            if rest.value is not None and rest.value < 0 < subscript.constant:  # a row's end
+            backward = rest.constant < 0 and all(factor < 0 for _, factor in rest.terms)
+            if backward and subscript.constant > 0:  # from a row's end
                 subscript, rest = subscript - 1, rest + stride
             subscripts.append(subscript)
         return tuple(subscripts) if rest is ZERO else None

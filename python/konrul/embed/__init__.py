@@ -9,11 +9,6 @@ After Michel, Weber, Amarasinghe and Carbin, "A Theory of Semantic Program Embed
 0.0
 """
 
-# ruff: noqa: E402
-from konrul.embed.extra import require
-
-require("scipy")
-
 from konrul.embed.bases import Fourier, Legendre
 from konrul.embed.embedding import Embedding, Sobol
 from konrul.embed.metric import distance, embedded_distance, embedded_distances

@@ -173,9 +173,9 @@ def _call(callee: str, args: Sequence[Expr], kind: Type) -> Expr:
         if name == "fmuladd":
             return build.apply(Op.ADD, build.apply(Op.MUL, args[0], args[1]), args[2])
         if name in libm.FUNCTIONS and libm.FUNCTIONS[name].arity == len(args):
-            return Call(name, tuple(args), kind)
+            return build.call(name, args, kind)
     if reals and name in _TO_INTEGER and kind.is_integer:
-        return build.cast(Call(_TO_INTEGER[name], (first,), first.type), kind.with_sign(True))
+        return build.cast(build.call(_TO_INTEGER[name], [first], first.type), kind.with_sign(True))
     if name in ("abs", "labs", "llabs") and first.type.is_integer and first.type.bits == kind.bits:
         value = _signed(first, True)
         wraps = list(args[1:]) == [FALSE]  # C's own leaves the lowest value undefined
@@ -198,7 +198,7 @@ def _call(callee: str, args: Sequence[Expr], kind: Type) -> Expr:
 
 
 def _classify(value: Expr, mask: float | None) -> Expr | None:
-    size, infinity = Call("fabs", (value,), value.type), Const(math.inf, value.type)
+    size, infinity = build.call("fabs", [value], value.type), Const(math.inf, value.type)
     tests: dict[float | None, Expr] = {
         _NAN: build.apply(Op.NE, value, value),
         _INFINITE: build.apply(Op.EQ, size, infinity),
