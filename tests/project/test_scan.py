@@ -64,7 +64,10 @@ def test_a_database_gives_each_file_its_own_flags(capfd):
     assert report["unread"] == []
 
 
-@pytest.mark.parametrize("text", ["", "{", "[]", "[1]", '[{"file": "a.c"}]', '{"a": 1}'])
+NULL = json.dumps([{"directory": ".", "file": "a.c", "command": "cc -D\0"}])
+
+
+@pytest.mark.parametrize("text", ["", "{", "[]", "[1]", '[{"file": "a.c"}]', '{"a": 1}', NULL])
 def test_a_bad_database_is_bad_input(text):
     write("bad.json", text)
     with pytest.raises(konrul.InputError, match=r"^bad\.json: "):

@@ -81,6 +81,8 @@ def _unit(entry: Any, base: Path) -> Unit:
     folder = Path(os.path.realpath(base / entry["directory"]))
     source = folder / entry["file"]
     words = entry.get("arguments") or shlex.split(entry["command"])
+    if "\0" in "".join([str(source), *words]):
+        raise ValueError("an entry has a null character")
     arguments = dropwhile(lambda word: not word.startswith(("-", "@")), words)  # past any launcher
     flags = (
         f"@{folder / word[1:]}" if word.startswith("@") else word
