@@ -211,7 +211,7 @@ class Trials:
         scalars: dict[Expr, Number] = {
             e: chance.choice(pool(e)) for e in self.nodes if isinstance(e, Scalar)
         }
-        null: set[str] = set()
+        drawn, null = dict(scalars), set[str]()
         for attempt in range(_REPAIRS):
             given = Input(scalars, dict(pools), frozenset(null), recipe.steps)
             machine = given.machine()
@@ -219,6 +219,7 @@ class Trials:
             if not (broken := [c for c in _conditions(case) if not machine.evaluate(c)]):
                 return given
             if attempt == _REPAIRS // 2:
+                scalars.update(drawn)  # by now a size may have taken a flag's value, such as 121
                 _fit_integers(scalars, _conditions(case), chance)
                 continue
             # Change one value that the first unmet condition mentions.
