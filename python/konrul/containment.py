@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
 import faulthandler
-import math
 import os
 import pickle
 import resource
@@ -11,6 +11,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
@@ -20,6 +21,7 @@ from konrul.errors import InputError
 
 MAX_EXTRA_MEMORY = 2 << 30
 _RECURSION_LIMIT = 4000
+_PR_SET_PDEATHSIG = 1
 
 T = TypeVar("T")
 
@@ -46,21 +48,24 @@ def run_contained(
     """Each job's number and result, as it ends. A job's `InputError` is raised here."""
     waiting = list(enumerate(jobs))[::-1]
     running: dict[Any, _Worker] = {}
+    parent = os.getpid()
     try:
         while waiting or running:
             while waiting and len(running) < workers:
                 number, job = waiting.pop()
                 reader, writer = Pipe(duplex=False)
-                if (process := os.fork()) == 0:
-                    _work(job, writer, timeout)
-                running[reader] = _Worker(number, process, time.monotonic() + timeout)
+                with _uninterrupted():
+                    if (process := os.fork()) == 0:
+                        _work(job, writer, parent)
+                    running[reader] = _Worker(number, process, time.monotonic() + timeout)
                 writer.close()
             patience = min(worker.deadline for worker in running.values()) - time.monotonic()
             ready = wait(list(running), min(max(patience, 0), 3600))
             for reader, worker in list(running.items()):
                 if reader in ready or worker.deadline <= time.monotonic():
                     message = _receive(reader) if reader in ready else None
-                    status = _stop(reader, running.pop(reader))
+                    with _uninterrupted():
+                        status = _stop(reader, running.pop(reader))
                     cause = _death(status) if reader in ready else f"no answer in {timeout:g} s"
                     outcome = pickle.loads(message) if message else Failure(cause)
                     if isinstance(outcome, InputError):
@@ -69,6 +74,16 @@ def run_contained(
     finally:
         for reader, worker in running.items():
             _stop(reader, worker)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits. A worker inherits that for good, as it is for its parent to stop it."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _receive(reader: Connection) -> bytes | None:
@@ -89,12 +104,12 @@ def _death(status: int) -> str:
     return f"analysing or running it crashed ({cause})"
 
 
-def _work(job: Callable[[], T], writer: Connection, timeout: float) -> NoReturn:
+def _work(job: Callable[[], T], writer: Connection, parent: int) -> NoReturn:
     try:
         faulthandler.disable()
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)  # and this does, should the parent be killed
-        signal.alarm(math.ceil(min(timeout, 1 << 30)) + 2)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:  # it died too early for that to notice
+            os._exit(0)
         _limit_memory()
         sys.setrecursionlimit(_RECURSION_LIMIT)
         try:

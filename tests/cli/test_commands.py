@@ -1,5 +1,6 @@
 """The installed command, as a user runs it."""
 
+import contextlib
 import json
 import os
 import signal
@@ -80,15 +81,32 @@ def test_doctor_and_plugin():
     assert Path(konrul("plugin").stdout.strip()).is_file()
 
 
-def test_interrupting_leaves_no_process_and_no_file(tmp_path):
+def running_in(session):
+    """Not zombies: whether an orphan is ever reaped is up to the machine's first process."""
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            state, _, _, own, *_ = stat.read_text().rpartition(")")[2].split()
+            found += [stat.parent] * (int(own) == session and state != "Z")
+    return found
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not (held := condition()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return held
+
+
+@pytest.mark.parametrize(("cause", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_interrupting_leaves_no_process_and_no_file(tmp_path, cause, status):
     source = tmp_path / "many.c"
     source.write_text("".join(MATMUL.read_text().replace("matmul", f"m{n}") for n in range(400)))
     command = [KONRUL, "lift", source, "-o", tmp_path / "out.txt"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run:
-        time.sleep(2.5)
-        os.killpg(run.pid, signal.SIGINT)
-        assert run.communicate(timeout=20)[1] == b""
-    assert run.returncode == 130
+        assert eventually(lambda: len(running_in(run.pid)) > 2)  # so workers have started
+        (os.killpg if cause == signal.SIGINT else os.kill)(run.pid, cause)
+        assert run.communicate(timeout=60)[1] == b""
+    assert run.returncode == status
     assert list(tmp_path.iterdir()) == [source]
-    with pytest.raises(ProcessLookupError):
-        os.killpg(run.pid, 0)
+    assert eventually(lambda: not running_in(run.pid))
