@@ -5,7 +5,7 @@ VENV ?= .venv
 
 BIN := $(VENV)/bin
 PACKAGES := clang-$(LLVM) llvm-$(LLVM)-dev libpolly-$(LLVM)-dev g++ cmake ninja-build python3-venv python3-dev
-DEV_PACKAGES := llvm-$(LLVM)-tools clang-format-$(LLVM) libomp-$(LLVM)-dev libopenblas-dev
+DEV_PACKAGES := llvm-$(LLVM)-tools clang-format-$(LLVM) libomp-$(LLVM)-dev libopenblas-dev chromium
 NATIVE := CMakeLists.txt pyproject.toml $(wildcard konrul_pass/* csrc/*)
 
 .PHONY: demo test lint bench clean

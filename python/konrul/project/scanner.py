@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from konrul import guess as guesser
+from konrul.cache import Entry, entry_for, stamp
 from konrul.containment import Failure, cores, run_contained
 from konrul.errors import InputError
 from konrul.frontend import llvm
+from konrul.frontend.clang import preprocess
 from konrul.frontend.source import Kernel, choose, read_kernels
 from konrul.lifting import TIMEOUT, lift_kernel, refused
-from konrul.project.cache import Entry, entry_for
 from konrul.project.units import Unit, find_units
 from konrul.results import Lift, Scan, Strategy, Unread
 from konrul.summary import smt
@@ -65,15 +67,23 @@ def scan(
     return Scan(tuple(distinct.values()), tuple(dict.fromkeys(unread)))
 
 
+def _entry(unit: Unit) -> Entry | None:
+    """Keyed on the preprocessed text, so that a changed or newly shadowed header is noticed."""
+    text = preprocess(unit.path, unit.flags)
+    if text is None:
+        return None
+    return entry_for(unit, unit.path.read_bytes(), text, stamp(llvm.tool("clang")))
+
+
 def _read(unit: Unit) -> _File:
-    entry = entry_for(unit)
-    if entry and (known := entry.read()) is not None:
-        return _File(lifts=known)
+    entry = _entry(unit)
+    if entry and (known := entry.read()):
+        return _File(lifts=pickle.loads(known))
     try:
         kernels = choose(read_kernels(unit.path, (), unit.flags), ())
     except InputError as error:
         return _File(unread=Unread(str(unit.path), str(error)))
-    unchanged = entry_for(unit) == entry  # the user may have saved it meanwhile
+    unchanged = _entry(unit) == entry  # the user may have saved it meanwhile
     return _File(entry if unchanged else None, kernels)
 
 
@@ -94,5 +104,5 @@ def _lift(files: Sequence[_File], timeout: float, workers: int) -> Iterator[int]
     for file in files:
         file.lifts.sort(key=lambda each: (each.line, each.name))
         if file.entry:
-            file.entry.write(file.lifts)
+            file.entry.write(pickle.dumps([replace(each, program=None) for each in file.lifts]))
     yield len(files)
