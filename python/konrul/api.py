@@ -16,8 +16,8 @@ from konrul.einsum.syntax import Line
 from konrul.errors import InputError, Refusal
 from konrul.frontend.clang import CPP_SUFFIXES
 from konrul.frontend.source import IR_SUFFIXES, Kernel, choose, read_kernels
-from konrul.lifting import TIMEOUT, lift_kernel, refused
-from konrul.results import Answer, Lift, Report, Status, Strategy, Verdict
+from konrul.lifting import lift_kernel, refused
+from konrul.results import TIMEOUT, Answer, Lift, Report, Status, Strategy, Verdict
 from konrul.summary import smt
 
 File = str | PathLike[str]

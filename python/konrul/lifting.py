@@ -25,7 +25,6 @@ from konrul.results import Lift, Status, Step, Strategy
 from konrul.search import Attempt, Found, Search
 from konrul.subject import Subject, nest_einsums
 
-TIMEOUT = 120.0  # seconds for each function
 _MAX_INDICES = 64
 
 

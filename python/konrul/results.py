@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from konrul.einsum.program import Program
 
 
+TIMEOUT = 120.0  # seconds for each function
+
+
 class Strategy(StrEnum):
     EDIT = "edit"
     GUESS_ONLY = "guess-only"

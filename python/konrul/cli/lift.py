@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import konrul
 from konrul import export
 from konrul.cli.output import check_destination, progress_bar, replace_file
-from konrul.results import Lift, Status, Strategy
+from konrul.results import TIMEOUT, Lift, Status, Strategy
 
 if TYPE_CHECKING:
     from konrul.cli import Commands
@@ -44,7 +44,7 @@ def register(commands: Commands) -> None:
     add("--json", action="store_true", help="print a report as one JSON object")
     add("--strategy", choices=list(map(str, Strategy)), default="edit", help="default: edit")
     add("--guess", metavar="EINSUM", help="start the search from this")
-    add("--timeout", type=float, default=120, metavar="SECONDS", help="for each function")
+    add("--timeout", type=float, default=TIMEOUT, metavar="SECONDS", help="for each function")
     add("--keep-order", action="store_true", help="with --to c, change no bit of any result")
     add("--explain", action="store_true", help="show the guess, each edit and the evidence")
     parser.set_defaults(run=run)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import konrul
-from konrul.results import Answer
+from konrul.results import TIMEOUT, Answer
 
 if TYPE_CHECKING:
     from konrul.cli import Commands
@@ -34,7 +34,7 @@ def register(commands: Commands) -> None:
     add("-f", "--function", required=True, metavar="NAME")
     add("einsum", metavar="EINSUM", help="written with the function's own names")
     add("--json", action="store_true", help="print the answer as one JSON object")
-    add("--timeout", type=float, default=120, metavar="SECONDS")
+    add("--timeout", type=float, default=TIMEOUT, metavar="SECONDS")
     parser.set_defaults(run=run)
 
 

@@ -17,9 +17,9 @@ from konrul.errors import InputError
 from konrul.frontend import llvm
 from konrul.frontend.clang import preprocess
 from konrul.frontend.source import Kernel, choose, read_kernels
-from konrul.lifting import TIMEOUT, lift_kernel, refused
+from konrul.lifting import lift_kernel, refused
 from konrul.project.units import Unit, find_units
-from konrul.results import Lift, Scan, Strategy, Unread
+from konrul.results import TIMEOUT, Lift, Scan, Strategy, Unread
 from konrul.summary import smt
 
 _FILES_PER_WORKER = 32  # whose IR is in memory at once
