@@ -32,6 +32,7 @@ endif()
 add_library(analysis OBJECT
   konrul_pass/Canonicalize.cpp
   konrul_pass/DebugInfo.cpp
+  konrul_pass/Extract.cpp
   konrul_pass/Features.cpp
   konrul_pass/Listing.cpp
   konrul_pass/Subscripts.cpp

@@ -1,6 +1,7 @@
 #include "Canonicalize.h"
 
 #include "DebugInfo.h"
+#include "Extract.h"
 #include "Vectors.h"
 
 #include "llvm/IR/IRBuilder.h"
@@ -205,14 +206,9 @@ Analyses::Analyses() {
   Builder.crossRegisterProxies(Loops, Functions, Components, Modules);
 }
 
-Isolated::Isolated(const Function &Original) {
-  Functions Needed = calleesOf(Original);
-  Needed.insert(&Original);
-  ValueToValueMapTy Copies;
-  M = CloneModule(*Original.getParent(), Copies, [&](const GlobalValue *Global) {
-    return isa<GlobalVariable>(Global) || Needed.contains(dyn_cast<Function>(Global));
-  });
-  F = cast<Function>(Copies[&Original]);
+Isolated::Isolated(const Function &Original)
+    : M(std::make_unique<Module>("", Original.getContext())),
+      F(extract(Original, calleesOf(Original), *M)) {
   F->setLinkage(GlobalValue::ExternalLinkage);
   for (Function &Each : *M)
     for (Attribute::AttrKind Kind : {Attribute::OptimizeNone, Attribute::NoInline})
