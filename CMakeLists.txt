@@ -45,7 +45,10 @@ target_compile_options(analysis PUBLIC -Wall $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>
 # The shared libLLVM holds Polly and isl. Their static libraries would register options twice.
 target_link_libraries(analysis PUBLIC LLVM)
 
-add_library(KonrulPlugin MODULE konrul_pass/Plugin.cpp)
+add_library(KonrulPlugin MODULE
+  konrul_pass/Candidates.cpp
+  konrul_pass/Plugin.cpp
+  konrul_pass/Saving.cpp)
 target_link_libraries(KonrulPlugin PRIVATE analysis)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)

@@ -16,6 +16,7 @@ from konrul.errors import InputError, Position
 from konrul.frontend import llvm
 from konrul.frontend.clang import CPP_SUFFIXES, compile_file
 from konrul.frontend.listing import Listing, read_listing
+from konrul.frontend.saved import Saved, read_saved
 
 if TYPE_CHECKING:
     from konrul._native import Isolated, Module
@@ -38,7 +39,7 @@ class Kernel:
     name: str
     position: Position
     has_loop: bool
-    in_main_file: bool
+    in_main_file: bool  # or, in a file that the plugin saved, one of the candidates
 
     @cached_property
     def _isolated(self) -> Isolated:
@@ -66,9 +67,16 @@ def read_kernels(path: Path, names: Sequence[str] = (), flags: Sequence[str] = (
         if not kernels:
             raise InputError(f"{path}: no function has debug information: compile with -g")
         return kernels
+    if saved := read_saved(path, contents):
+        return _compiled(path, [*names, *saved.symbols], [*saved.flags, *flags], saved)
+    return _compiled(path, names, flags, None)
 
+
+def _compiled(
+    path: Path, names: Sequence[str], flags: Sequence[str], saved: Saved | None
+) -> list[Kernel]:
     compiled = compile_file(path, flags)
-    kernels = _kernels(compiled.bitcode, path)
+    kernels = _kernels(compiled.bitcode, path, saved)
     if (
         "-fno-builtin" not in flags
         and path.suffix not in CPP_SUFFIXES
@@ -78,15 +86,15 @@ def read_kernels(path: Path, names: Sequence[str] = (), flags: Sequence[str] = (
         )
     ):
         # The file has its own version of a library function, which clang would pass over.
-        return read_kernels(path, names, [*flags, "-fno-builtin"])
-    emitted = {kernel.name for kernel in kernels}
+        return _compiled(path, names, [*flags, "-fno-builtin"], saved)
+    emitted = {name for kernel in kernels for name in (kernel.name, kernel.symbol)}
     wanted = [name for name in names if name.isidentifier() and name not in emitted]
     if names and not wanted:
         return kernels
     # A name may be no function of this file, and then it cannot be kept.
-    for keep in dict.fromkeys([(*compiled.omitted, *wanted), compiled.omitted]):
+    for keep in filter(None, dict.fromkeys([(*compiled.omitted, *wanted), compiled.omitted])):
         try:
-            return _kernels(compile_file(path, flags, keep).bitcode, path) if keep else kernels
+            return _kernels(compile_file(path, flags, keep).bitcode, path, saved)
         except InputError:
             continue
     return kernels
@@ -109,16 +117,16 @@ def choose(kernels: Sequence[Kernel], names: Sequence[str]) -> list[Kernel]:
     return [kernel for name in dict.fromkeys(names) for kernel in kernels if kernel.name == name]
 
 
-def _kernels(code: bytes, path: Path) -> list[Kernel]:
+def _kernels(code: bytes, path: Path, saved: Saved | None = None) -> list[Kernel]:
     module = llvm.parse(code, str(path))
     kernels = []
     for row in json.loads(module.definitions()):
         if row["pointer_bits"] != 64:
             raise InputError(f"{path}: only 64-bit targets are supported")
         file, unit = (os.path.normpath(os.path.join(*row[key])) for key in ("file", "unit"))
-        shown = str(path) if file == unit and path.suffix not in IR_SUFFIXES else row["file"][1]
+        own = row["symbol"] in saved.symbols if saved else file == unit
+        is_source = file == unit and not saved and path.suffix not in IR_SUFFIXES
+        shown = str(path) if is_source else row["file"][1]
         position = Position(shown, row["line"], 0)
-        kernels.append(
-            Kernel(module, row["symbol"], row["name"], position, row["has_loop"], file == unit)
-        )
+        kernels.append(Kernel(module, row["symbol"], row["name"], position, row["has_loop"], own))
     return sorted(kernels, key=lambda kernel: (not kernel.in_main_file, kernel.position.line))
