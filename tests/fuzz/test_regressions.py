@@ -23,6 +23,13 @@ class Case:
 
 
 CASES = {
+    "the span of a subscript with an empty maximum": Case(
+        "void f(int *y, int *b, long n, long m) { int r = 0; for (long i = n; i-- > 0;) {"
+        " for (long j = 0; j < i; j++) r = b[j];"
+        " for (long j = 0; j < m; j++) y[i * m + j] = r; } }",
+        {"y": [], "b": [5, 6], "n": 3, "m": 1},
+        {"y": [5, 5, 6]},
+    ),
     "a read made under a condition is not the current value outside it": Case(
         f"void f(int *y, int *z, int *a, int *b, int n) {{ {EACH} {{ if (a[i] < 5000) y[i] = b[i];"
         " if (a[i] < 5000) z[i] = y[i]; y[i] = b[i] + a[i]; } }",

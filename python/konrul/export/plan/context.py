@@ -88,6 +88,9 @@ def is_total(*exprs: Expr) -> bool:
 
 def bound(op: Op, value: Poly, steps: Steps, exact: bool = False) -> Expr:
     """The least (MIN) or greatest (MAX) value at any point, or if not `exact` one beyond that."""
+    # Where C does not get to it, a maximum may have no terms, and a value that overflows.
+    ends = (end for r in ranges_in(steps) for end in (r.start, r.stop))
+    exact = exact or any(isinstance(node, Reduce) for node in walk(value, *ends))
     if not exact and (loose := extreme(op, value, ranges_in(steps))) and is_total(loose):
         return loose
     if not exact and is_total(value, *(r.extent for r in ranges_in(steps))):
