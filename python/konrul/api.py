@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from konrul import export, rewriting
+from konrul import export
 from konrul import guess as guesser
 from konrul.checking import check_einsum
-from konrul.containment import Failure, cores, run_contained
+from konrul.containment import Failure, map_contained, run_contained
 from konrul.einsum.syntax import Line
 from konrul.errors import InputError, Refusal
+from konrul.export import c
 from konrul.frontend.clang import CPP_SUFFIXES
 from konrul.frontend.source import IR_SUFFIXES, Kernel, choose, read_kernels
-from konrul.lifting import lift_kernel, refused
+from konrul.lifting import lift_kernel, refused, withdrawn
 from konrul.results import TIMEOUT, Answer, Lift, Report, Status, Strategy, Verdict
+from konrul.rewriting import Rewriter
 from konrul.summary import smt
 
 File = str | PathLike[str]
@@ -54,26 +55,22 @@ def lift(
     kernels = _read(files, functions, flags, timeout)
     if strategy != Strategy.NO_GUESS and not start and kernels:
         guesser.prepare()
-    rewriter = rewriting.Rewriter(Path(files[0]), flags, keep_order) if to == "c" else None
-    jobs = [partial(_lift, kernel, Strategy(strategy), start, rewriter or to) for kernel in kernels]
-    lifts: dict[int, Lift] = {}
-    for number, outcome in run_contained(jobs, timeout, cores()):
-        lifts[number] = (
-            refused(kernels[number], outcome.reason) if isinstance(outcome, Failure) else outcome
+    lifter = partial(lift_kernel, strategy=Strategy(strategy), guess=start)
+    if to == "c":
+        rewriter = Rewriter(Path(files[0]), flags, c.Options(keep_order))
+        return rewriter.report(kernels, lifter, timeout, progress)
+    job = partial(_printable, lifter, to)
+    lifts = [
+        refused(kernel, each.reason) if isinstance(each, Failure) else each
+        for kernel, each in zip(
+            kernels, map_contained(job, kernels, timeout, progress), strict=True
         )
-        if progress:
-            progress(len(lifts), len(jobs))
-    ordered = [lifts[number] for number in range(len(jobs))]
+    ]
     if to == "einsum":
-        return Report(tuple(ordered), "\n".join(_einsum(each) for each in ordered if each.einsum))
-    if rewriter:
-        lifted = [
-            (k, each.program) for k, each in zip(kernels, ordered, strict=True) if each.program
-        ]
-        return Report(tuple(ordered), rewriter.rewrite(lifted) if lifted else "")
-    ordered = _one_of_each_name(kernels, ordered)
-    programs = [each.program for each in ordered if each.program]
-    return Report(tuple(ordered), export.emit(programs, to) if programs else "")
+        return Report(tuple(lifts), "\n".join(_einsum(each) for each in lifts if each.einsum))
+    lifts = _one_of_each_name(kernels, lifts)
+    programs = [each.program for each in lifts if each.program]
+    return Report(tuple(lifts), export.emit(programs, to) if programs else "")
 
 
 def check(
@@ -107,20 +104,13 @@ def _read(
     return kernels
 
 
-def _lift(
-    kernel: Kernel, strategy: Strategy, start: Sequence[Line], target: str | rewriting.Rewriter
-) -> Lift:
-    result = lift_kernel(kernel, strategy, start)
+def _printable(lifter: Callable[[Kernel], Lift], target: str, kernel: Kernel) -> Lift:
+    result = lifter(kernel)
     if result.program and target != "einsum":
         try:
-            if isinstance(target, str):
-                export.emit([result.program], target)
-            else:
-                target.check(kernel, result.program)
+            export.emit([result.program], target)
         except Refusal as refusal:
-            return replace(
-                refused(kernel, refusal.reason), steps=result.steps, seconds=result.seconds
-            )
+            return withdrawn(kernel, result, refusal.reason)
     return result
 
 

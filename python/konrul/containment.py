@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -23,6 +24,7 @@ MAX_EXTRA_MEMORY = 2 << 30
 _RECURSION_LIMIT = 4000
 _PR_SET_PDEATHSIG = 1
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -40,6 +42,21 @@ class _Worker:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0))
+
+
+def map_contained(
+    function: Callable[[S], T],
+    items: Sequence[S],
+    timeout: float,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[T | Failure]:
+    """On every core. `progress` is told how many items are done, and of how many."""
+    results: dict[int, T | Failure] = {}
+    for number, result in run_contained([partial(function, i) for i in items], timeout, cores()):
+        results[number] = result
+        if progress:
+            progress(len(results), len(items))
+    return [results[number] for number in range(len(items))]
 
 
 def run_contained(

@@ -47,6 +47,11 @@ def refused(kernel: Kernel, reason: str) -> Lift:
     return Lift(kernel.name, position.file, position.line, Status.REFUSED, f"{position}: {reason}")
 
 
+def withdrawn(kernel: Kernel, lift: Lift, reason: str) -> Lift:
+    """It was proved, but the target cannot have it."""
+    return replace(refused(kernel, reason), steps=lift.steps, seconds=lift.seconds)
+
+
 class _Lifter:
     """Starts from the outline, and puts each statement that the search finds in its place."""
 

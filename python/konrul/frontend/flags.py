@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-import re
+import os
+import shutil
+import subprocess
 from collections.abc import Sequence
 
 # Flags that choose an output, instrument the code, or relax floating point.
@@ -14,13 +16,13 @@ _DROPPED_PREFIXES = (
     *("-fopenmp", "-ffast-math", "-funsafe-math", "-ffinite-math", "-fassociative-math"),
     *("-freciprocal-math", "-fno-signed-zeros", "-fno-honor", "-fapprox-func", "-ffp-"),
     *("-fcx-", "-fdenormal", "-frounding-math", "-ftrapping-math", "-fbuiltin"),
-    *("-fdebug-", "-ffile-prefix-map", "-ftrivial-auto-var-init"),
+    *("-fdebug-", "-ffile-prefix-map", "-ftrivial-auto-var-init", "-mtune=", "--param="),
 )
-# gcc's switches for its optimisers, which clang rejects.
-_GCC_TUNING = re.compile(
-    r"--param=|-f(no-)?(tree-|ipa-|loop-|graphite|gcse|sched|vect-cost|simd-cost|predictive-"
-    r"|conserve-stack|var-tracking|partial-inlining|early-inlining|aggressive-loop|reorder-"
-    r"|allow-store-data-races|lifetime-dse|analyzer|fat-lto|split-|version-loops)"
+# Those of gcc's own switches that change what C means.
+_MEANINGFUL = (
+    *("-fsso-struct", "-fplan9", "-fcond-mismatch", "-fplugin", "-fgnu-tm", "-fopenacc"),
+    *("-fwide-exec-charset", "-fexec-charset", "-finput-charset", "-fdirectives-only"),
+    *("-mabi", "-mpc", "-mlong-double", "-mbig-endian", "-mdaz-ftz", "-m96bit", "-mcall-"),
 )
 _KEPT_WITH_VALUE = frozenset({"-D", "-U", "-I", "-include", "-isystem", "-iquote", "-Xclang"})
 
@@ -35,6 +37,14 @@ _REPLACED = {
     "-Oz": ("-D__OPTIMIZE_SIZE__=1",),
     "-fsingle-precision-constant": ("-cl-single-precision-constant",),
 }
+
+
+def is_tuning(flag: str) -> bool:
+    """Of a flag that clang lacks: whether it is gcc's, and the source means the same without it."""
+    if not flag.startswith(("-f", "-m")) or flag.startswith(_MEANINGFUL) or not shutil.which("gcc"):
+        return False
+    probe = ["gcc", flag, "-E", "-x", "c", os.devnull]
+    return subprocess.run(probe, capture_output=True).returncode == 0
 
 
 def faithful(flags: Sequence[str]) -> list[str]:
@@ -54,7 +64,7 @@ def faithful(flags: Sequence[str]) -> list[str]:
         elif flag in _REPLACED or flag.startswith("-fopenmp="):
             kept += _REPLACED[flag.partition("=")[0]]
         elif flag.startswith("-Wp,-D") or not (
-            flag in _DROPPED or flag.startswith(_DROPPED_PREFIXES) or _GCC_TUNING.match(flag)
+            flag in _DROPPED or flag.startswith(_DROPPED_PREFIXES)
         ):
             kept.append(flag)
     return kept

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -26,12 +26,12 @@ from konrul.export.c.guards import Guards
 from konrul.export.c.loops import Loops
 from konrul.export.c.lower import Lowering
 from konrul.export.c.steps import as_statements
-from konrul.export.c.syntax import KEYWORDS, TYPES, literal
+from konrul.export.c.syntax import KEYWORDS, TYPES, literal, string
 from konrul.export.names import Names
 from konrul.export.plan import plan
 from konrul.export.plan.temporaries import is_read_first
 from konrul.export.plan.traverse import OWN, mentioned, nodes
-from konrul.export.wording import INDENT
+from konrul.export.wording import INDENT, wrap
 
 Input = Scalar | NotNull | Array
 ON_STACK = 1024  # elements, in a temporary of constant size
@@ -41,6 +41,48 @@ ON_STACK = 1024  # elements, in a temporary of constant size
 class Options:
     keep_order: bool = False  # change nothing that could change a bit of any result
     blas: bool = True
+    loads_blas: bool = False  # at run time, so that the program's own `cblas_` cannot be meant
+    check: bool = False  # set the results aside, for comparison with those of the original
+
+
+@dataclass(frozen=True)
+class FastPath:
+    """A function that does the work and returns 1, or changes nothing and returns 0."""
+
+    name: str
+    parameters: Mapping[str, str]  # each one's declaration
+    size_test: Sequence[str]
+    rest: Sequence[str]
+
+    def definition(self) -> str:
+        return _function(f"static {self._header(self.name)}", [*self.size_test, *self.rest])
+
+    def exported(self) -> str:
+        """For another file, which has the `gate`."""
+        definition = _function(self._header(self._far), [*self.size_test, *self.rest])
+        return f"{self._prototype}\n{definition}"
+
+    def gate(self) -> str:
+        """The test of the size alone, which the compiler can fold into a small caller."""
+        onward = f"return {self._far}({', '.join(self.parameters)});"
+        header = f"static inline {self._header(self.name)}"
+        return f"{self._prototype}\n{_function(header, [*self.size_test, onward])}"
+
+    @property
+    def _far(self) -> str:
+        return f"{self.name}_large"
+
+    @property
+    def _prototype(self) -> str:
+        return f"extern {self._header(self._far)} KONRUL_SHARED({self.name});"
+
+    def _header(self, name: str) -> str:
+        return f"int {name}({', '.join(self.parameters.values()) or 'void'})"
+
+
+def _function(header: str, body: Sequence[str]) -> str:
+    lines = [header, "{", *(INDENT + line for line in body), "}"]
+    return "\n".join(p for line in lines for p in ([line] if "#pragma" in line else wrap(line)))
 
 
 def inputs(program: Program) -> list[Input]:
@@ -55,11 +97,9 @@ def inputs(program: Program) -> list[Input]:
     )
 
 
-def fast_path(program: Program, name: str, watched: int, options: Options) -> list[str]:
-    """A function that does the work and returns 1, or changes nothing and returns 0.
-
-    It takes a place for the result, the `inputs`, and `watched` further spans of memory that the
-    arguments were read from. Raises `Refusal` where the original loops are as good.
+def fast_path(program: Program, name: str, watched: int, options: Options, label: str) -> FastPath:
+    """It takes a place for the result, the `inputs`, and `watched` further spans of memory that
+    the arguments were read from. Raises `Refusal` where the original loops are as good.
     """
     if options.keep_order and _reorders(program):
         raise Refusal("it adds or multiplies floats in a loop, and their order is to be kept")
@@ -74,6 +114,8 @@ def fast_path(program: Program, name: str, watched: int, options: Options) -> li
     printer = Printer(names, spellings, vector_math=not options.keep_order)
     guards = Guards(program, printer, block)
     guards.require_size()
+    tested = len(block.lines)
+    guards.decline(" || ".join(["konrul_in_parallel()", *["konrul_pending"] * options.check]))
     positive = guards.require_points()
     guards.require_preconditions()
     guards.require_no_overlap(watched)
@@ -84,17 +126,20 @@ def fast_path(program: Program, name: str, watched: int, options: Options) -> li
     on_heap = _allocate(program, lowering.sizes, guards)
     printer.positive = positive
     loops.block(steps, work)
-    if any("konrul_threaded(" in line for line in work.lines):
+    if any(">= grain" in line for line in work.lines):
         grain = "KONRUL_GRAIN_BESIDE_BLAS" if lowering.calls_blas else "KONRUL_GRAIN"
         block.lines.append(f"const double grain = {grain};")
+    if options.check:
+        guards.watch_outputs()
+        work.lines.append(f"konrul_set_aside({string(label)});")
     block.lines += [*work.lines, *["__builtin_free(heap);"] * on_heap, "return 1;"]
 
-    parameters = [_declare(node, spellings[node], node in guards.outputs) for node in given]
-    if returns := program.signature.returns:
-        parameters.insert(0, f"{TYPES[returns]} *result")
-    parameters += ["const konrul_span *watched"] * bool(watched)
-    header = f"static int {name}({', '.join(parameters) or 'void'})"
-    return [header, "{", *(INDENT + line for line in block.lines), "}"]
+    returns = program.signature.returns
+    parameters = {"result": f"{TYPES[returns]} *result"} if returns else {}
+    parameters |= {spellings[n]: _declare(n, spellings[n], n in guards.outputs) for n in given}
+    if watched:
+        parameters["watched"] = "const konrul_span *watched"
+    return FastPath(name, parameters, block.lines[:tested], block.lines[tested:])
 
 
 def _reorders(program: Program) -> bool:

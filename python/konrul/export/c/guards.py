@@ -27,7 +27,7 @@ from konrul.errors import Refusal
 from konrul.export.c.blocks import Block
 from konrul.export.c.expressions import Printer
 from konrul.export.c.loops import work
-from konrul.export.c.syntax import call
+from konrul.export.c.syntax import call, string
 from konrul.export.plan.aliases import needs_copy
 from konrul.export.plan.bounds import interval, nonempty
 from konrul.export.plan.context import Steps, bound, evaluated, ever, is_total, placed, ranges_in
@@ -131,11 +131,36 @@ class Guards:
             return [apart]
         return [f"({apart} || !({self.value(pair.same_if, on_entry=True)}))"]
 
-    def span(self, array: Array) -> str:
-        """Declare the bytes from the first element that is used to the last."""
-        uses = [
+    def watch_outputs(self) -> None:
+        """Have what is now in the outputs saved, for a checking binary."""
+        lines = self.block.lines
+        places = [
+            ("the result", "konrul_elements(result, 0, 0, sizeof *result)", "", returns)
+            for returns in filter(None, [self.program.signature.returns])
+        ]
+        for array in (array for array in self.outputs if array.storage not in OWN):
+            uses, pointer, loop = self.subscripts(array), self.print.array(array), ""
+            if array.storage is Storage.ROWS:
+                top, bottom = self.ends([(at[0], steps) for at, steps in uses], exact=True)
+                row = self.print.names.fresh("row")
+                loop = f"for (long long {row} = {top}; {row} <= {bottom}; {row}++) "
+                pointer += f"[{row}]"
+            columns = self.ends([(at[-1], steps) for at, steps in uses], exact=True)
+            span = call("konrul_elements", pointer, *columns, str(array.type.size))
+            places.append((array.name, span.source, loop, array.type))
+        for name, where, loop, kind in places:
+            lines.append(
+                f"{loop}konrul_watch({string(name)}, {where}, {kind.size}, {kind.is_float:d});"
+            )
+
+    def subscripts(self, array: Array) -> list[tuple[tuple[Poly, ...], Steps]]:
+        return [
             (n.subscripts, at) for n, at in self.uses if isinstance(n, Load) and n.array is array
         ]
+
+    def span(self, array: Array) -> str:
+        """Declare the bytes from the first element that is used to the last."""
+        uses = self.subscripts(array)
         name, pointer = self.print.names.fresh(f"{array.name}_span"), self.print.array(array)
         columns = [*self.ends([(at[-1], steps) for at, steps in uses]), str(array.type.size)]
         if array.storage is not Storage.ROWS:

@@ -39,14 +39,12 @@ typedef long long __attribute__((may_alias)) konrul_i64;
 typedef unsigned long long __attribute__((may_alias)) konrul_u64;
 
 //: konrul_in_parallel
+/* There the original runs: it may share its loops among the threads of the region. */
 #ifdef _OPENMP
 extern int konrul_in_parallel(void) KONRUL_SYMBOL("omp_in_parallel");
 #else
 #define konrul_in_parallel() 0
 #endif
-
-//: konrul_threaded
-#define konrul_threaded(points, grain) ((points) >= (grain) && !konrul_in_parallel())
 
 //: konrul_thread
 /* The number of this thread in the team that the fast path started, and so zero if it is alone. */
@@ -62,13 +60,14 @@ static inline long long konrul_min(long long a, long long b) { return a < b ? a 
 //: konrul_max
 static inline long long konrul_max(long long a, long long b) { return a > b ? a : b; }
 
-//: konrul_strip
+//: konrul_threads
 #ifdef _OPENMP
 extern int konrul_threads(void) KONRUL_SYMBOL("omp_get_max_threads");
 #else
 #define konrul_threads() 1
 #endif
 
+//: konrul_strip
 /* A width, of at most `most`, that cuts `length` into the same number of strips for each thread. */
 static inline long long konrul_strip(long long length, long long most)
 {
@@ -274,14 +273,23 @@ static inline long long konrul_layout(long long rows, long long columns, long lo
     return 0;
 }
 
+//: KONRUL_GEMM_TYPE
+#define KONRUL_GEMM_TYPE(T, name) \
+    void name(int, int, int, int, int, int, T, const T *, int, const T *, int, T, T *, int)
+
+//: KONRUL_CBLAS
+#define KONRUL_CBLAS(T, name)                                    \
+    extern KONRUL_GEMM_TYPE(T, konrul_cblas_##T) KONRUL_SYMBOL(name); \
+    KONRUL_GEMM_TYPE(T, (*const gemm)) = konrul_cblas_##T
+
 //: KONRUL_GEMM
-/* Copy what BLAS cannot address. Use plain loops if that fails, or if it must start no threads. */
-#define KONRUL_GEMM(T, gemm)                                                                       \
+/* Copy what BLAS cannot address. Use plain loops if that fails. */
+#define KONRUL_GEMM(T)                                                                             \
     long long lda = konrul_layout(m, k, ad, aa), ldb = konrul_layout(k, n, bd, ba);                \
     const long long ldc = konrul_layout(m, n, cd, ca);                                             \
     const long long size = (lda ? 0 : m * k) + (ldb ? 0 : k * n) + (ldc ? 0 : m * n);              \
     const int fits = m > 0 && n > 0 && k > 0 && (m | n | k) <= __INT_MAX__;                        \
-    T *const copies = fits && !konrul_in_parallel() ? konrul_allocate(size * sizeof(T) + 1) : 0;   \
+    T *const copies = fits && gemm ? konrul_allocate(size * sizeof(T) + 1) : 0;                    \
     T *next = copies;                                                                              \
     if (!copies) {                                                                                 \
         for (long long i = 0; i < m; i++) {                                                        \
@@ -315,25 +323,21 @@ static inline long long konrul_layout(long long rows, long long columns, long lo
     __builtin_free(copies);
 
 //: konrul_sgemm
-extern void konrul_cblas_sgemm(int, int, int, int, int, int, float, const float *, int, const float *, int, float,
-                               float *, int) KONRUL_SYMBOL("cblas_sgemm");
-
 /* c = a b, or c += a b. A matrix is a pointer, the stride down it, and the stride across it. */
 static void konrul_sgemm(long long m, long long n, long long k, const float *a, long long ad,
                          long long aa, const float *b, long long bd, long long ba, float *c, long long cd,
                          long long ca, int add)
 {
-    KONRUL_GEMM(float, konrul_cblas_sgemm)
+    KONRUL_CBLAS(float, "cblas_sgemm");
+    KONRUL_GEMM(float)
 }
 
 //: konrul_dgemm
-extern void konrul_cblas_dgemm(int, int, int, int, int, int, double, const double *, int, const double *, int, double,
-                               double *, int) KONRUL_SYMBOL("cblas_dgemm");
-
 /* c = a b, or c += a b. A matrix is a pointer, the stride down it, and the stride across it. */
 static void konrul_dgemm(long long m, long long n, long long k, const double *a, long long ad,
                          long long aa, const double *b, long long bd, long long ba, double *c, long long cd,
                          long long ca, int add)
 {
-    KONRUL_GEMM(double, konrul_cblas_dgemm)
+    KONRUL_CBLAS(double, "cblas_dgemm");
+    KONRUL_GEMM(double)
 }

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
+from string import ascii_letters, digits
 
 from konrul.einsum.types import Number, Type
 from konrul.export.wording import shortest
@@ -27,6 +29,7 @@ KEYWORDS = frozenset(
     for goto if inline int linux long register restrict return short signed sizeof static struct
     switch true typedef typeof union unix unsigned void volatile while""".split()  # noqa: SIM905
 )
+_PLAIN = ascii_letters + digits + " ./:_-"
 _LEVELS = ["?", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"]
 _RANKS = {symbol: rank for rank, level in enumerate(_LEVELS) for symbol in level.split()}
 UNARY = len(_LEVELS)
@@ -74,6 +77,11 @@ def call(function: str, *args: Text | str) -> Text:
 
 def ternary(condition: Text, then: Text, otherwise: Text) -> Text:
     return Text(f"{condition.at(1)} ? {then.at(1)} : {otherwise}", 0)
+
+
+def string(text: str) -> str:
+    plain = (chr(b) if chr(b) in _PLAIN else f"\\{b:03o}" for b in os.fsencode(text))
+    return f'"{"".join(plain)}"'
 
 
 def literal(value: Number, kind: Type) -> Text:
