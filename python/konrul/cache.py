@@ -1,4 +1,4 @@
-"""Results that are kept between runs. The folder may be damaged, deleted or read-only at any time."""
+"""Results kept between runs. The folder may be damaged, deleted or read-only at any time."""
 
 from __future__ import annotations
 

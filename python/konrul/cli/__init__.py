@@ -8,16 +8,18 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NoReturn, TypeAlias
 
-from konrul.cli import bench, embed, lift, scan, setup, similar, verify
 from konrul.errors import InputError
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 
+_MODULES = ("lift", "verify", "scan", "cc", "bench", "similar", "embed", "setup")
 _EXAMPLES = """examples:
   konrul lift kernel.c                        the einsum of each function with a loop
   konrul lift kernel.c --to torch -o fast.py  drop-in PyTorch functions
+  make CC="konrul cc gcc"                     build with lifted kernels swapped in
   konrul verify kernel.c -f dot 'return x[i] * y[i]'
 """
 
@@ -30,15 +32,16 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see '{self.prog} --help')")
 
 
-def _parser() -> Parser:
+def _parser(first: str) -> Parser:
+    """With only the command that `first` names, if it names one, which starts sooner."""
     parser = Parser(
         prog="konrul",
         description="Lift C loops to verified einsum and drop-in code.",
         epilog=_EXAMPLES,
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (lift, verify, scan, bench, similar, embed, setup):
-        command.register(commands)
+    for module in [first] if first in _MODULES[:-1] else _MODULES:
+        import_module(f"konrul.cli.{module}").register(commands)
     return parser
 
 
@@ -46,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     cut = words.index("--") if "--" in words else len(words)
     try:
-        options = _parser().parse_args(words[:cut])
+        options = _parser(words[0] if words else "").parse_args(words[:cut])
         options.flags = words[cut + 1 :]
         return int(options.run(options))
     except InputError as error:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import konrul
 from konrul import export
-from konrul.cli.output import check_destination, progress_bar, replace_file
+from konrul.cli.output import check_destination, progress_bar
+from konrul.files import replace_file
 from konrul.results import TIMEOUT, Lift, Status, Strategy
 
 if TYPE_CHECKING:

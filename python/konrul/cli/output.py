@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,26 +18,6 @@ def check_destination(path: Path, inputs: Sequence[Path]) -> None:
         raise InputError(f"{path}: its folder does not exist")
     if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
         raise InputError(f"{path}: the output would overwrite an input")
-
-
-def replace_file(path: Path, text: str) -> None:
-    """Whole, or not at all."""
-    contents = text.encode(errors="surrogateescape")
-    final = path.resolve()
-    draft = final.with_name(f".{final.name}.{os.getpid()}")
-    try:
-        if path.exists() and not path.is_file():  # a pipe or a device
-            path.write_bytes(contents)
-            return
-        try:
-            draft.write_bytes(contents)
-            if final.exists():
-                shutil.copymode(final, draft)
-            draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
 
 
 @contextmanager

@@ -1,8 +1,9 @@
-"""`konrul plugin` and `konrul doctor`: what is installed, and where."""
+"""`konrul plugin`, `cmake` and `doctor`: what is installed, and where."""
 
 from __future__ import annotations
 
 import argparse
+import ctypes.util
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -21,10 +22,17 @@ _PROBE = "float dot(float *x, int n) { float s = 0; while (n-- > 0) s += x[n] * 
 
 
 def register(commands: Commands) -> None:
-    commands.add_parser("plugin", help="print the path of the LLVM pass plugin").set_defaults(
-        run=plugin
-    )
-    commands.add_parser("doctor", help="check the installation").set_defaults(run=doctor)
+    for run, summary in (
+        (plugin, "print the path of the LLVM pass plugin"),
+        (cmake, "print the folder of the CMake package"),
+        (doctor, "check the installation"),
+    ):
+        commands.add_parser(run.__name__, help=summary).set_defaults(run=run)
+
+
+def cmake(_: argparse.Namespace) -> int:
+    print(Path(konrul.__file__).with_name("cmake"))
+    return 0
 
 
 def plugin(_: argparse.Namespace) -> int:
@@ -42,6 +50,7 @@ def doctor(_: argparse.Namespace) -> int:
     optional: dict[str, Callable[[], object]] = {
         "opt": lambda: llvm.tool("opt"),
         "gcc": lambda: _program("gcc"),
+        "OpenBLAS": _openblas,
         "PyTorch": lambda: _package("torch"),
         "JAX": lambda: _package("jax"),
     }
@@ -62,10 +71,18 @@ def _package(name: str) -> str:
         raise InputError(f"needed only to run that target's output: pip install {name}") from None
 
 
+def _openblas() -> str:
+    if name := ctypes.util.find_library("openblas"):
+        return name
+    raise InputError("it makes the c target and konrul cc faster: apt-get install libopenblas-dev")
+
+
 def _program(name: str) -> str:
     if path := shutil.which(name):
         return path
-    raise InputError(f"needed only by konrul bench: apt-get install {name}")
+    raise InputError(
+        f"needed only by konrul bench, and for threads under konrul cc: apt-get install {name}"
+    )
 
 
 def _test_lift() -> str:

@@ -1,0 +1,111 @@
+"""A command line of gcc or clang, taken apart."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Option = tuple[str, ...]  # a flag with its value, or an input file
+
+_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
+_WITH_VALUE = frozenset(
+    """-o -x -D -U -I -L -l -B -T -u -e -z -A -MF -MT -MQ -MJ -include -imacros -isystem -iquote
+    -idirafter -iprefix -iwithprefix -iwithprefixbefore -isysroot -imultilib -include-pch -Xclang
+    -Xlinker -Xassembler -Xpreprocessor -mllvm -target --sysroot --param -aux-info -dumpbase
+    -dumpdir -specs --serialize-diagnostics""".split()  # noqa: SIM905
+)
+_NO_OBJECT = ("-E", "-S", "-M", "-MM", "-fsyntax-only", "-###", "-emit-llvm", "--analyze", "-")
+# Such an object is not an ordinary one, or belongs with other files that the compiler writes.
+_SPECIAL = (
+    *("--coverage", "-fprofile-", "-ftest-coverage", "-fcoverage", "-gsplit-dwarf"),
+    *("-fsanitize=", "-ffreestanding", "-nostdinc"),
+)
+_SIDE_FILES = ("-M", "-Wp,-M", "-save-temps", "-fstack-usage", "-fdump-", "-aux-info", "--serial")
+_PREPROCESSING = ("-D", "-U", "-I", "-i", "-A", "-Wp,", "-Xpreprocessor", "-pedantic")
+
+
+@dataclass(frozen=True)
+class Command:
+    compiler: tuple[str, ...]
+    options: tuple[Option, ...]
+
+    @staticmethod
+    def parse(words: Sequence[str]) -> Command:
+        count = 2 if os.path.basename(words[0]) in _LAUNCHERS else 1
+        rest = _expanded(words[count:])
+        options = (
+            (word, next(rest, "")) if word in _WITH_VALUE else _detached(word) for word in rest
+        )
+        return Command(tuple(words[:count]), tuple(options))
+
+    def has(self, *flags: str) -> bool:
+        return any(option[0] in flags for option in self.options)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [word for word, *_ in self.options if not word.startswith("-")]
+
+    @property
+    def output(self) -> str | None:
+        return next((option[1] for option in self.options[::-1] if option[0] == "-o"), None)
+
+    @property
+    def links(self) -> bool:
+        return bool(self.inputs) and not self.has("-c", "-r", "-nostdlib", *_NO_OBJECT)
+
+    @property
+    def sources(self) -> list[str]:
+        """The C files that it makes machine code of."""
+        languages = {option[1] for option in self.options if option[0] == "-x"}
+        is_c = languages <= {"c"} and "++" not in os.path.basename(self.compiler[-1])
+        wanted = is_c and not self.has(*_NO_OBJECT) and self.output not in ("-", os.devnull)
+        return [word for word in self.inputs if word.endswith(".c")] if wanted else []
+
+    @property
+    def special_flag(self) -> str | None:
+        return next((word for word, *_ in self.options if word.startswith(_SPECIAL)), None)
+
+    def object_of(self, source: str) -> Path:
+        return Path(self.output or Path(source).with_suffix(".o").name)
+
+    @property
+    def flags(self) -> list[str]:
+        """Those that say how to compile, not what to read or write."""
+        return self._without("-c", "-o", "-x", "-l", "-v")
+
+    @property
+    def flags_after_preprocessing(self) -> list[str]:
+        return self._without("-c", "-o", "-x", "-l", "-v", starts=_PREPROCESSING)
+
+    def with_objects(self, objects: Sequence[tuple[str, Path]]) -> list[str]:
+        """The same link again, in silence, with these objects in place of their sources."""
+        others: dict[Option, Option] = {
+            (source,): ("-x", "none", str(path)) for source, path in objects
+        }
+        kept = (o for o in self.options if not o[0].startswith(_SIDE_FILES))
+        return [*self.compiler, *(word for o in kept for word in others.get(o, o)), "-w"]
+
+    def _without(self, *flags: str, starts: tuple[str, ...] = ()) -> list[str]:
+        kept = (
+            option
+            for option in self.options
+            if option[0].startswith("-")
+            and option[0] not in flags
+            and not option[0].startswith((*_SIDE_FILES, *starts))
+        )
+        return [word for option in kept for word in option]
+
+
+def _detached(word: str) -> Option:
+    return (word[:2], word[2:]) if word.startswith(("-o", "-x", "-l")) else (word,)
+
+
+def _expanded(words: Sequence[str], depth: int = 8) -> Iterator[str]:
+    for word in words:
+        if word.startswith("@") and depth and os.path.isfile(word[1:]):
+            yield from _expanded(shlex.split(os.fsdecode(Path(word[1:]).read_bytes())), depth - 1)
+        else:
+            yield word
