@@ -10,13 +10,13 @@ from functools import cached_property, partial
 
 from konrul import guess as guesser
 from konrul.edit.rules import RULES
-from konrul.edit.trees import canonical, label, leaves, rename, rename_target
+from konrul.edit.trees import canonical, leaves, rename, rename_target
 from konrul.einsum.bind import BindError, bind
 from konrul.einsum.describe import Describer
 from konrul.einsum.naming import letters
 from konrul.einsum.printer import print_lines
 from konrul.einsum.program import Accumulate, Assign, Program, Return
-from konrul.einsum.syntax import Equation, Line, Number
+from konrul.einsum.syntax import Equation, Line, Name, Number, Reduction, Tensor, subterms
 from konrul.einsum.text import show, show_precondition, show_views
 from konrul.errors import Refusal
 from konrul.frontend.source import Kernel
@@ -89,10 +89,11 @@ class _Lifter:
             if not (verified := self._unedited(guess)):
                 raise Refusal("the guess is not the function")
             return verified
-        several_statements = len(self.given) * len(self.program.body) > 1
-        if several_statements and (verified := self._unedited(self.given)):
+        lines = Describer(self.scope).lines(self.program.body)
+        is_editable = len(self.given) == len(lines) == 1 and self._goal(lines[0])
+        if self.given and not is_editable and (verified := self._unedited(self.given)):
             return verified
-        for at, line in enumerate(Describer(self.scope).lines(self.program.body)):
+        for at, line in enumerate(lines):
             if isinstance(line, Equation) and self._search(at, line):
                 continue
             if self.strategy is Strategy.GREEDY:
@@ -122,14 +123,20 @@ class _Lifter:
         self.steps.append(Step("guess", "\n".join(print_lines(lines)), None, verified is not None))
         return verified
 
-    def _search(self, at: int, line: Equation) -> bool:
-        """Edits are tried where the -Oz IR has a statement over the same arrays and scalars."""
-        source = None if line.binders or line.guard else self._measured.get(line.target.name)
+    def _goal(self, line: Line) -> tuple[Features, Equation] | None:
+        """What edits would head for: the -Oz IR's statement, if it has the same operands."""
+        if not (isinstance(line, Equation) and _is_plain(line)):
+            return None
+        source = self._measured.get(line.target.name)
         if source is None or source.value is None:
-            return False
+            return None
         goal = canonical(Equation(source.target, source.value), self.scope.scalars)
-        if _names(goal) != _names(line):
-            return False
+        return (source, goal) if _operands(goal) == _operands(line) else None
+
+    def _search(self, at: int, line: Equation) -> bool:
+        if not (aim := self._goal(line)):
+            return not self.given and _is_plain(line) and self._unmeasured(at, line)
+        source, goal = aim
         starts = [("guess", g) for g in self._guesses if g.target.name == line.target.name]
         starts.append(("start", Equation(goal.target, Number("0"))))
         search = Search(source, goal, self.scope.scalars, self._bind, partial(self._check, at))
@@ -138,8 +145,20 @@ class _Lifter:
         self.steps += map(self._step, search.attempts)
         return found is not None
 
+    def _unmeasured(self, at: int, line: Equation) -> bool:
+        """Where the IR hides a statement there is nothing to measure, but a guess may be right."""
+        guesses = (canonical(guess, self.scope.scalars) for guess in self._guesses)
+        guess = next((guess for guess in guesses if _operands(guess) == _operands(line)), None)
+        if not (guess and (found := self._bind(guess))):
+            return False
+        accepted = self._check(at, found)
+        self.steps.append(self._step(Attempt("guess", guess, None, accepted)))
+        return accepted
+
     def _check(self, at: int, found: Found) -> bool:
         body = self.program.body
+        if found == body[at]:
+            return True  # the whole program is verified at the end, and once is enough
         program = replace(self.program, body=(*body[:at], found, *body[at + 1 :]))
         try:
             self.verified = self.subject.verifier.check(program)
@@ -170,6 +189,15 @@ class _Lifter:
         )
 
 
-def _names(equation: Equation) -> set[str]:
-    operands = (leaf for _, leaf in leaves(equation.value) if not isinstance(leaf, Number))
-    return {equation.target.name, *map(label, operands)}
+def _is_plain(line: Equation) -> bool:
+    """Whether it has only whole axes, and no arithmetic in a subscript, as edits do."""
+    terms = [*subterms(line.target), *subterms(line.value)]
+    subscripts = (s for term in terms if isinstance(term, Tensor) for s in term.subscripts)
+    binders = (b for term in terms if isinstance(term, Reduction) for b in term.binders)
+    is_cut = line.binders or line.guard or any(binder.bounds for binder in binders)
+    return not is_cut and all(isinstance(subscript, Name | Number) for subscript in subscripts)
+
+
+def _operands(equation: Equation) -> list[str]:
+    found = [leaf.name for _, leaf in leaves(equation.value) if not isinstance(leaf, Number)]
+    return sorted(found + [equation.target.name] * (equation.symbol != "="))

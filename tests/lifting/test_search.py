@@ -82,3 +82,23 @@ def test_greedy_edits_at_random(lift):
     result = lift(source, strategy="greedy", guess="y[i] = a[i]")
     assert result.status == "lifted"
     assert result.candidates > 2
+
+
+def origins(result):
+    return [(step.origin, step.accepted) for step in result.steps]
+
+
+def test_a_guess_is_checked_where_there_is_nothing_to_measure(lift):
+    source = """double f(int n, double *A, double *x) { double q = 0;
+        for (int i = 0; i < n; i++) { double row = 0;
+            for (int j = 0; j < n; j++) row += A[i * n + j] * x[j];
+            q += x[i] * row; }
+        return q; }"""
+    assert origins(lift(source)) == [("guess", True)]
+
+
+def test_no_edit_is_spent_on_a_gather(lift):
+    source = "void f(int *x, int *at, int *y, int n) { while (n-- > 0) y[n] = 2 * x[at[n]]; }"
+    assert origins(lift(source)) == [("behaviour", True)]
+    assert origins(lift(source, guess="y[i] = x[at[i]] * 2")) == [("guess", True)]
+    assert origins(lift(source, guess="y[i] = x[i] * 2")) == [("guess", False), ("behaviour", True)]
