@@ -1,6 +1,5 @@
 """Each benchmark kernel lifts to its golden einsum, which `verify` accepts."""
 
-import platform
 from pathlib import Path
 
 import konrul
@@ -10,15 +9,8 @@ from corpus import kernels
 GROUPS = ["core", "beyond", "traps"]
 
 
-def runnable(kernel):
-    return platform.machine() == "x86_64" or not any(f.startswith("-m") for f in kernel.flags)
-
-
 def entry(kernel):
-    report = konrul.lift(
-        kernel.path, functions=[kernel.function], flags=kernel.flags, strategy="no-guess"
-    )
-    (lift,) = report.functions
+    lift = kernel.lift(strategy="no-guess")
     assert lift.status == "lifted" or not kernel.must_lift, lift.reason
     if lift.reason:
         return f"{kernel.path.stem}\n    refused at {lift.reason.partition('.c:')[2]}\n"
@@ -30,7 +22,7 @@ def entry(kernel):
 @pytest.mark.parametrize("group", GROUPS)
 def test_golden_einsums(group, request):
     golden = Path(__file__).with_name("golden") / f"{group}.txt"
-    entries = [entry(kernel) for kernel in kernels(group) if runnable(kernel)]
+    entries = [entry(kernel) for kernel in kernels(group) if kernel.runs_here]
     if request.config.getoption("--update"):
         golden.write_text("".join(entries))
     assert len(entries) > 50
