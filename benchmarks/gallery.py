@@ -1,11 +1,7 @@
-"""Write docs/gallery.md from real runs: python benchmarks/gallery.py"""
+"""The entries of docs/gallery.md, from real runs: python benchmarks/gallery.py"""
 
-from pathlib import Path
-
-import konrul
 from corpus import kernels
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "gallery.md"
 CHOSEN = {
     "blas_dgemm_tn": "Fortran-style gemm",
     "dsp_matmul_peeled": "Peeled loops and walking pointers",
@@ -25,20 +21,14 @@ CHOSEN = {
 }
 
 
-def page():
+def main():
     by_name = {kernel.path.stem: kernel for kernel in kernels()}
-    parts = ["# Gallery\n\nC on the left, and what `konrul lift` proves of it on the right."]
-    parts[0] += " `python benchmarks/gallery.py` writes this page."
     for name, title in CHOSEN.items():
         kernel = by_name[name]
-        (lift,) = konrul.lift(
-            kernel.path, functions=[kernel.function], flags=kernel.flags
-        ).functions
-        einsum = "\n".join(lift.einsum)
+        einsum = "\n".join(kernel.lift().einsum)
         cells = f"<td>\n\n```c\n{kernel.source}\n```\n\n</td><td>\n\n```\n{einsum}\n```\n\n</td>"
-        parts.append(f"## {title}\n\n<table><tr>{cells}</tr></table>")
-    return "\n\n".join(parts) + "\n"
+        print(f"## {title}\n\n<table><tr>{cells}</tr></table>\n")
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    main()

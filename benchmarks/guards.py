@@ -10,6 +10,7 @@ from pathlib import Path
 
 import konrul
 import numpy as np
+from figures import table
 
 SOURCE = """
 float dot(const float *x, const float *y, int n)
@@ -69,10 +70,12 @@ def main():
         data = np.zeros((3, 16), np.float32)
         names = dict(zip("xyzabc", [*data, *data.reshape(3, 4, 4)], strict=True))
         exec(python, names)
+        rows = []
         for call, bare in CALLS.items():
             in_c = nanoseconds(folder, rewritten, call) - nanoseconds(folder, SOURCE, call)
             in_numpy = microseconds(call, names) - microseconds(bare, names)
-            print(f"{call:22} C {in_c:+5.1f} ns    NumPy {in_numpy:+5.1f} µs")
+            rows.append([f"`{call}`", f"{in_c:+.1f} ns", f"{in_numpy:+.1f} µs"])
+    table(["call", "added in `c`", "added in `numpy`"], rows)
 
 
 if __name__ == "__main__":

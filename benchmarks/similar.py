@@ -14,13 +14,11 @@ import ctypes
 import itertools
 import json
 import math
-import os
 import re
 import signal
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,6 +27,7 @@ from random import Random
 
 import libraries
 import numpy as np
+from figures import KONRUL, cold, table
 from konrul.containment import run_contained
 from konrul.einsum.syntax import (
     RETURN,
@@ -219,14 +218,11 @@ def judge(members, folder):
 
 
 def similar(paths, flags=()):
-    command = [Path(sys.executable).with_name("konrul"), "similar", *paths, "--json", "--", *flags]
-    start, before = time.perf_counter(), os.times()
-    report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    wall, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
-    print(f"{report['compared']} compared, {len(report['skipped'])} skipped")
-    print(f"{wall:.0f} s of wall time and {cpu:.0f} s of CPU time")
-    print(f"{len(report['groups'])} groups, {len(report['near_misses'])} near misses")
-    return report
+    """The report, and the seconds that it took."""
+    done = cold(KONRUL, "similar", *paths, "--json", "--", *flags)
+    if done.status:
+        sys.exit(f"konrul similar ended with {done.status}")
+    return json.loads(done.output), done.seconds
 
 
 def on_generated(count, seed, folder):
@@ -234,39 +230,45 @@ def on_generated(count, seed, folder):
     for at in range(0, count, PER_FILE):
         text = PRELUDE + "".join(kernel.text for kernel in drawn[at : at + PER_FILE])
         (folder / f"part{at // PER_FILE:03}.c").write_text(text)
-    report, kernels = similar([folder]), {kernel.name: kernel for kernel in drawn}
+    (report, seconds), kernels = similar([folder]), {kernel.name: kernel for kernel in drawn}
     leaders = {m["name"]: group[0]["name"] for group in report["groups"] for m in group}
     styles = defaultdict(list)
     for kernel in drawn:
         styles[kernel.label].append(leaders.get(kernel.name, kernel.name))
     pairs = sum(math.comb(len(each), 2) for each in styles.values())
     found = sum(math.comb(n, 2) for each in styles.values() for n in Counter(each).values())
-    print(f"equivalent pairs found: {found} of {pairs} ({found / pairs:.2%})")
     for each in styles.values():
         if len(set(each)) > 1:
-            print("  apart:", *sorted(set(each)))
+            print("  apart:", *sorted(set(each)), file=sys.stderr)
 
     verdicts = Counter(false=0)
     for group in report["groups"]:
         members = {kernels[m["name"]].label: (kernels[m["name"]], m["arguments"]) for m in group}
         if len(members) > 1:
             verdicts[verdict := judge(list(members.values()), folder)] += 1
-            print(f"  {verdict}:", *(kernel.name for kernel, _ in members.values()))
-    print("groups that join einsums:", ", ".join(f"{n} {word}" for word, n in verdicts.items()))
+            print(
+                f"  {verdict}:", *(kernel.name for kernel, _ in members.values()), file=sys.stderr
+            )
+    rows = [
+        ["equivalent pairs found", f"{found:,} of {pairs:,} ({found / pairs:.1%})"],
+        ["false groups", f"{verdicts['false']} of {len(report['groups'])}"],
+        ["time", f"{seconds:.0f} s"],
+    ]
+    table([f"{count:,} functions", ""], rows)
 
     near = {frozenset((m["first"]["name"], m["second"]["name"])) for m in report["near_misses"]}
     listed = defaultdict(list)
     for (family, change), (name, *_) in styles.items():
         if change and name not in styles[family, ""]:
             listed[change].append(any({name, other} in near for other in styles[family, ""]))
-    for change, hits in sorted(listed.items()):
-        print(f"listed as a near miss, {change}: {sum(hits)} of {len(hits)}")
+    rows = ([change, f"{sum(hits)} of {len(hits)}"] for change, hits in sorted(listed.items()))
+    table(["change", "listed as a near miss of its original"], rows)
 
 
 def on_libraries():
     both = [libraries.cmsis(), libraries.volk()]
     files = [file for library in both for file in library.files if "dot_prod" in file.name]
-    report = similar(files, [flag for library in both for flag in library.flags])
+    report, _ = similar(files, [flag for library in both for flag in library.flags])
     for group in report["groups"]:
         print(" ", *(member["name"] for member in group))
 

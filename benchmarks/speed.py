@@ -1,155 +1,118 @@
 """How fast the lifted kernels run, beside gcc -O3 -march=native.
 
-    python benchmarks/speed.py benchmarks/kernels/core [--to c --to polly ...]
+    python benchmarks/speed.py [GROUP]... [--to c --to polly ...] [--every N]
 
 A kernel is timed on the call that its `//! large:` line gives. `polly` is the original under
-clang -O3 -mllvm -polly, and `plain` is a translation to `torch.einsum` and operators. The last
-column is the fastest target's share of the measured bandwidth or gemm rate, whichever is larger.
+clang -O3 -mllvm -polly, and `plain` is a translation to `torch.einsum` and operators; those two run
+on `core` only. The exit status is 1 if any result disagrees with gcc's.
 """
 
 import argparse
-import json
 import os
-import re
-import shlex
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
-import konrul
 import numpy as np
+from calls import arguments_of, needs_of
+from corpus import kernels
+from figures import QUOTED, chart, progress, table
 from konrul import export
 from konrul.bench import compare
-from konrul.bench.arguments import Arguments, demand
 from konrul.bench.runners import ORIGINAL, REWRITTEN, compiled, emitted
-from konrul.einsum.types import Type
+from konrul.containment import cores
 from konrul.frontend import llvm
-from konrul.frontend.source import choose, read_kernels
 from konrul.rewriting import Rewriter
 
-CONTENDERS = ["c", "numpy", "torch", "polly", "plain"]
+CONTENDERS = ["c", "torch", "numpy", "polly", "plain"]
+BASELINES = {"polly", "plain"}
+TEAMS = [("c", "polly"), ("torch", "plain"), ("numpy",)]  # no team has two pools of threads
+PAPER = 4.07  # section V.E of Magalhães et al.: their kernels in PyTorch, on 36 cores
 
 
-@dataclass
-class Rows:
-    data: np.ndarray
+@dataclass(frozen=True)
+class Result:
+    group: str
+    kernel: str
+    contender: str
+    gcc: float
+    seconds: float
+    agrees: bool
+    bytes: int
+    flops: float
+
+    @property
+    def speedup(self):
+        return self.gcc / self.seconds
 
 
-class Maker:
-    """What `f32` and the other type names mean in an `args:` line."""
+def runner(contender, kernel, program, stem):
+    read, source = kernel.read(), kernel.path.read_bytes()
+    match contender:
+        case "gcc":
+            return compiled(read, source, stem, [*kernel.flags, *ORIGINAL])
+        case "c":
+            source = Rewriter(kernel.path, kernel.flags).rewrite([(read, program)]).encode()
+            return compiled(read, source, stem, [*kernel.flags, *REWRITTEN])
+        case "polly":
+            options = [*kernel.flags, *ORIGINAL, "-mllvm", "-polly"]
+            return compiled(read, source, stem, options, str(llvm.tool("clang")))
+        case "plain":
+            import plain_torch
 
-    def __init__(self, kind, rng):
-        self.kind, self.rng = kind, rng
-
-    def __call__(self, value=None):
-        return self.kind.convert(self.buf(1)[0].item() if value is None else value)
-
-    def buf(self, *shape, lo=None, hi=None):
-        size, dtype = int(np.prod(shape)), self.kind.dtype
-        count = min(size, 1_000_003)  # and then repeated, which is quicker than drawing them all
-        low, high = (lo, hi) if lo is not None else (0.5, 2) if self.kind.is_float else (1, 9)
-        data = self.rng.uniform(low, high + (not self.kind.is_float), count)
-        if lo is None and self.kind.is_signed:
-            data *= self.rng.choice([-1, 1], count)
-        return np.resize(data.astype(dtype), size)
-
-    def of(self, values):
-        return np.array(values, self.kind.dtype)
-
-    def rows(self, *shape, **limits):
-        return Rows(self.buf(*shape, **limits).reshape(shape))
+            return plain_torch.runner(program)
+    return emitted(program, export.emit([program], contender), contender)
 
 
-def header(path):
-    """The `//!` lines in force at the first large call, if there is one."""
-    lines = {}
-    for key, value in re.findall(r"(?m)^//! *(\w+): *(.*)$", path.read_text()):
-        lines[key] = value
-        if key == "large":
-            return lines
-    return None
-
-
-def arguments_of(lines, parameters):
-    rng = np.random.default_rng(1)
-    names = {kind.value: Maker(kind, rng) for kind in Type if kind[1:].isdigit()}
-    names |= {"struct": dict, "ref": lambda struct: struct, "null": None}
-    names |= eval(f"dict({lines['large']})", names)
-    waiting = list(zip(parameters, eval(f"[{lines['args']}]", names), strict=True))
-    scalars, arrays, null = {}, {}, set()
-    for path, value in waiting:
-        if isinstance(value, dict):
-            waiting += [(f"{path}.{field}", member) for field, member in value.items()]
-        elif value is None:
-            null.add(path)
-        elif isinstance(value, Rows | np.ndarray):
-            arrays[path] = value.data if isinstance(value, Rows) else value
-        else:
-            scalars[path] = value
-    return Arguments(scalars, arrays, frozenset(null))
-
-
-def measure(path, lift, contender, folder):
-    lines, program = header(path), lift.program
-    flags = shlex.split(lines.get("flags", ""))
-    kernel = choose(read_kernels(path, [lift.name], flags), [lift.name])[0]
-    source, stem = path.read_bytes(), folder / path.stem
-    original = compiled(kernel, source, stem, [*flags, *ORIGINAL])
-    if contender == "c":
-        source = Rewriter(path, flags).rewrite([(kernel, program)]).encode()
-        runner = compiled(kernel, source, Path(f"{stem}_c"), [*flags, *REWRITTEN])
-    elif contender == "polly":
-        options, clang = [*flags, *ORIGINAL, "-mllvm", "-polly"], str(llvm.tool("clang"))
-        runner = compiled(kernel, source, Path(f"{stem}_polly"), options, clang)
-    elif contender == "plain":
-        import plain_torch
-
-        runner = plain_torch.runner(program)
-    else:
-        runner = emitted(program, export.emit([program], contender), contender)
-    arguments = arguments_of(lines, program.signature.parameters)
-    baseline, timing = compare(original, {contender: runner}, arguments)
-    memory = {name: Elements(data) for name, data in arguments.arrays.items()}
-    needs = demand(program, arguments.scalars, memory)
-    return {
-        "gcc": baseline.best,
-        "seconds": timing.best,
-        "agrees": timing.agrees,
-        "bytes": sum(data.nbytes for data in arguments.arrays.values()),
-        "flops": 2 * needs.points * max(array.type.size for array in needs.shapes) / 4,
-    }
-
-
-@dataclass
-class Elements:
-    data: np.ndarray
-
-    def __getitem__(self, at):
-        return self.data.item(*at)
-
-
-def work(paths, contender):
-    """Each contender has a process of its own, so that no other's threads are spinning."""
-    lifts = {}
-    for path in paths:  # first, because lifting forks, and that is unsafe once there are threads
-        lines = header(path)
-        name = (lines.get("lift") or lines["either"]).split()[0]
-        report = konrul.lift(path, functions=[name], flags=shlex.split(lines.get("flags", "")))
-        lifts[path] = report.functions[0]
+def measure(lifted, team):
+    results = []
     with tempfile.TemporaryDirectory() as folder:
-        for path, lift in lifts.items():
-            try:
-                row = measure(path, lift, contender, Path(folder)) if lift.program else None
-            except (AssertionError, AttributeError, KeyError, RuntimeError):
-                if contender != "plain":  # which translates only products and arithmetic
-                    raise
-                row = None
-            print(json.dumps(row), flush=True)
+        for kernel, program in progress(lifted, " and ".join(team)):
+            group, name = kernel.path.parent.name, kernel.path.stem
+            runners = {
+                contender: runner(contender, kernel, program, Path(folder, f"{name}_{contender}"))
+                for contender in ("gcc", *team)
+                if group == "core" or contender not in BASELINES
+            }
+            arguments = arguments_of(large_call(kernel), program)
+            if "plain" in runners and not is_translated(runners["plain"], arguments):
+                del runners["plain"]
+            gcc, *timings = compare(runners.pop("gcc"), runners, arguments)
+            needs = needs_of(program, arguments)
+            size = sum(data.nbytes for data in arguments.arrays.values())
+            flops = 2 * needs.points * max(array.type.size for array in needs.shapes) / 4
+            results += (
+                Result(group, name, t.name, gcc.best, t.best, t.agrees, size, flops)
+                for t in timings
+            )
+    return results
+
+
+def is_translated(plain, arguments):
+    """The plain translation knows only products and arithmetic."""
+    try:
+        plain(arguments.copy())()
+    except (AssertionError, AttributeError, KeyError, RuntimeError):
+        return False
+    return True
+
+
+def large_call(kernel):
+    return next((call for call in kernel.calls if call.kind == "large"), None)
+
+
+def apart(job, *arguments, system_blas=False):
+    """Run it in a new process, so that no other's threads are spinning."""
+    # These settings are for the system's OpenBLAS. NumPy's own knows the processor better.
+    own = {k: v for k, v in os.environ.items() if system_blas or not k.startswith("OPENBLAS_")}
+    with patch.dict(os.environ, own, clear=True), ProcessPoolExecutor(1, get_context("spawn")) as p:
+        return p.submit(job, *arguments).result()
 
 
 def peaks():
@@ -163,62 +126,98 @@ def peaks():
             times.append(time.perf_counter() - start)
         return min(times)
 
-    cores = len(os.sched_getaffinity(0))
-    source, target = np.ones((2, cores, (1 << 24) // cores), np.float32)
-    with ThreadPoolExecutor(cores) as pool:
+    source, target = np.ones((2, cores(), (1 << 24) // cores()), np.float32)
+    with ThreadPoolExecutor(cores()) as pool:
         copying = best(lambda: list(pool.map(np.copyto, target, source)))
     square = np.ones((1536, 1536), np.float32)
     return 2 * source.nbytes / copying, 2 * 1536**3 / best(lambda: square @ square)
+
+
+def grouped(results, key):
+    groups = {}
+    for result in results:
+        groups.setdefault(key(result), []).append(result)
+    return groups
+
+
+def cells(results, contenders, summary):
+    speedups = ([r.speedup for r in results if r.contender == name] for name in contenders)
+    return [f"{summary(some):.2f}\N{MULTIPLICATION SIGN}" if some else "" for some in speedups]
+
+
+def show_means(results, contenders):
+    rows = []
+    for group, some in grouped(results, lambda result: result.group).items():
+        label = f"`{group}` ({len({result.kernel for result in some})})"
+        rows.append([f"{label}, mean", *cells(some, contenders, statistics.geometric_mean)])
+        rows.append([f"`{group}`, slowest", *cells(some, contenders, min)])
+    quoted = f"{PAPER}\N{MULTIPLICATION SIGN}"
+    rows.append([QUOTED, *(quoted * (name == "torch") for name in contenders)])
+    table(["kernels", *(f"`{name}`" for name in contenders)], rows)
+
+
+def show_kernels(results, contenders):
+    bandwidth, rate = apart(peaks)
+    rows = []
+    for kernel, some in grouped(results, lambda result: result.kernel).items():
+        best = min(some, key=lambda result: result.seconds)
+        share = max(best.bytes / bandwidth, best.flops / rate) / best.seconds
+        rows.append(
+            [kernel, f"{best.gcc * 1e3:.1f}", *cells(some, contenders, min), f"{share:.0%}"]
+        )
+    print("<details><summary>Each kernel</summary>\n")
+    print(f"The peaks are {bandwidth / 1e9:.0f} GB/s and {rate / 1e9:.0f} GFLOP/s in sgemm.\n")
+    table(["kernel", "gcc, ms", *(f"`{name}`" for name in contenders), "share of peak"], rows)
+    print("</details>")
+
+
+def draw(results, contenders):
+    groups = grouped(results, lambda result: result.group)
+    ends = min(r.speedup for r in results) / 1.5, max(r.speedup for r in results) * 1.5
+    with chart("speed", "Each kernel's speed-up, and the geometric means", len(groups)) as panels:
+        for axes, (group, some) in zip(np.atleast_1d(panels), groups.items(), strict=True):
+            axes.axvline(1, color="0.8")
+            for name, own in grouped(some, lambda result: result.contender).items():
+                speedups, at = [result.speedup for result in own], contenders.index(name)
+                colour = "0.5" if name in BASELINES else "C0"
+                axes.plot(speedups, [at] * len(own), "|", color=colour, markersize=12, alpha=0.6)
+                axes.plot(statistics.geometric_mean(speedups), at, "C3o")
+            axes.set(title=group, xscale="log", xlim=ends, ylim=(len(contenders) - 0.5, -0.5))
+            axes.set_xlabel("speed-up over gcc; a dot is the mean")
+            axes.set_yticks(range(len(contenders)), contenders)
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("paths", nargs="+", type=Path, help="kernels, or folders of them")
+    parser.add_argument("groups", nargs="*", default=["core", "beyond"], metavar="GROUP")
     parser.add_argument("--to", action="append", choices=CONTENDERS, help="default: all")
-    parser.add_argument("--worker", help=argparse.SUPPRESS)
+    parser.add_argument("--every", type=int, default=1, help="take every Nth kernel")
     options = parser.parse_args()
-    paths = [f for p in options.paths for f in (sorted(p.glob("*.c")) if p.is_dir() else [p])]
-    paths = [path for path in paths if header(path)]
-    if options.worker == "peaks":
-        return print(json.dumps(peaks()))
-    if options.worker:
-        return work(paths, options.worker)
-
-    def run(worker):
-        # These settings are for the system's OpenBLAS. NumPy's own knows the processor better.
-        own = {
-            k: v for k, v in os.environ.items() if worker == "c" or not k.startswith("OPENBLAS_")
-        }
-        command = [sys.executable, __file__, "--worker", worker, *paths]
-        done = subprocess.run(command, env=own, stdout=subprocess.PIPE)
-        if done.returncode:
-            sys.exit(f"the {worker} worker failed")
-        return [json.loads(line) for line in done.stdout.splitlines()]
-
-    results = {contender: run(contender) for contender in options.to or CONTENDERS}
-    ((bandwidth, rate),) = run("peaks")
-    print(f"bandwidth {bandwidth / 1e9:.0f} GB/s, sgemm {rate / 1e9:.0f} GFLOP/s\n")
-    print(f"{'':30}{'gcc ms':>8}" + "".join(f"{name:>9}" for name in (*results, "share")))
-    for path, rows in zip(paths, zip(*results.values(), strict=True), strict=True):
-        if timed := [row for row in rows if row]:
-            best = min(timed, key=lambda row: row["seconds"])
-            share = max(best["bytes"] / bandwidth, best["flops"] / rate) / best["seconds"]
-            cells = "".join(f"{cell(row):>9}" for row in rows)
-            print(f"{path.stem:30}{best['gcc'] * 1e3:8.1f}{cells}{share:9.0%}")
-        else:
-            print(f"{path.stem:30} not lifted")
-    speedups = [[r["gcc"] / r["seconds"] for r in rows if r] or [1] for rows in results.values()]
-    for name, summary in (("geometric mean", statistics.geometric_mean), ("least", min)):
-        print(f"{name:38}" + "".join(f"{summary(each):8.2f}x" for each in speedups))
-    print(f"{'kernels':38}" + "".join(f"{len(each):9}" for each in speedups))
-    return int(any(row and not row["agrees"] for rows in results.values() for row in rows))
-
-
-def cell(row):
-    return "-" if not row else f"{row['gcc'] / row['seconds']:.2f}x" if row["agrees"] else "WRONG"
+    contenders = [name for name in CONTENDERS if name in (options.to or CONTENDERS)]
+    chosen = [
+        k for group in options.groups for k in kernels(group) if large_call(k) and k.runs_here
+    ]
+    if not chosen:
+        parser.error("there are no such kernels")
+    lifted = [(k, k.lift().program) for k in progress(chosen[:: options.every], "lifting")]
+    if refused := [kernel.path.stem for kernel, program in lifted if not program]:
+        sys.exit(f"not lifted: {', '.join(refused)}")
+    results = []
+    for whole in TEAMS:
+        if team := [name for name in whole if name in contenders]:
+            results += apart(measure, lifted, team, system_blas="c" in team)
+    if wrong := [
+        f"{result.kernel} in {result.contender}" for result in results if not result.agrees
+    ]:
+        sys.exit(f"these disagree with gcc: {', '.join(wrong)}")
+    show_means(results, contenders)
+    draw(results, contenders)
+    show_kernels(results, contenders)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

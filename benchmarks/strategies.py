@@ -1,14 +1,12 @@
 """The paper's experiments on lifting, for each strategy.
 
-    python benchmarks/strategies.py benchmarks/kernels/core [--strategy edit ...]
+    python benchmarks/strategies.py [GROUP] [--strategy edit ...] [--every N]
 
-A kernel is the function that its file's `//! lift:` line names, and its category is the first word
-of the file's name. One counts as `by behaviour` if the search did not reach some statement of it,
-which was then taken from the loop summary.
+A kernel's category is the first word of its file's name. One counts as `by behaviour` if the search
+did not reach some statement of it, which was then taken from the loop summary.
 """
 
 import argparse
-import shlex
 import statistics
 import time
 import timeit
@@ -16,18 +14,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import konrul
+from corpus import Kernel, kernels
+from figures import QUOTED, chart, progress, table
 from konrul import guess
 from konrul.einsum.parser import parse
 from konrul.einsum.syntax import Equation, Tensor, subterms
-from konrul.frontend.source import choose, read_kernels
 from konrul.results import Lift, Status, Strategy
 from konrul.subject import Subject
-from rich.console import Console
-from rich.progress import track
 
-KEYS = ("//! lift", "//! either", "//! flags")
 BUDGETS = (1, 2, 5, 10, 50, 1000)
+# Section V.B of Magalhães et al.: how many of their 81 kernels need at most this many candidates.
+PAPER_KERNELS, PAPER_FOUND = 81, {5: 30, 11: 50, 39: 78, 93: 79}
 
 
 @dataclass(frozen=True)
@@ -63,23 +60,9 @@ Results = Mapping[str, Sequence[Run]]
 Row = tuple[str, Callable[[Sequence[Run]], object]]
 
 
-def name_and_flags(path: Path) -> tuple[str, list[str]]:
-    lines = (line.partition(":") for line in path.read_text().splitlines())
-    header = {key[4:]: shlex.split(rest) for key, _, rest in lines if key in KEYS}
-    return (header.get("lift") or header["either"])[0], header.get("flags", [])
-
-
-def lift(path: Path, strategy: str) -> Run:
-    name, flags = name_and_flags(path)
-    return Run(
-        path, konrul.lift(path, functions=[name], flags=flags, strategy=strategy).functions[0]
-    )
-
-
-def guess_milliseconds(path: Path) -> float:
+def guess_milliseconds(source: Kernel) -> float:
     """Processor time for one guess, with the model loaded."""
-    name, flags = name_and_flags(path)
-    kernel = choose(read_kernels(path, [name], flags), [name])[0]
+    kernel = source.read()
     scope = Subject(kernel).scope
     guess.prepare()
     return 1e3 * timeit.timeit(
@@ -145,37 +128,50 @@ def effort(runs: Sequence[Run]) -> str:
 
 
 def show(title: str, rows: Sequence[Row], results: Results) -> None:
-    print(f"| {title} | {' | '.join(f'`{name}`' for name in results)} |")
-    print("|---" + "|--:" * len(results) + "|")
-    for label, cell in rows:
-        print(f"| {label} | {' | '.join(str(cell(runs)) for runs in results.values())} |")
-    print()
+    cells = ([label, *map(cell, results.values())] for label, cell in rows)
+    table([title, *(f"`{name}`" for name in results)], cells)
+
+
+def draw(results: Results) -> None:
+    with chart("candidates", "Kernels found by search, by the candidates explored") as axes:
+        for (name, runs), style in zip(results.items(), ["-", "--", ":", "-."], strict=False):
+            spent = [run.lift.candidates for run in runs if run.searched]
+            budgets = sorted({1, *spent, BUDGETS[-1]})
+            shares = [100 * sum(n <= budget for n in spent) / len(runs) for budget in budgets]
+            axes.step(budgets, shares, style, where="post", label=name)
+        shares = [100 * found / PAPER_KERNELS for found in PAPER_FOUND.values()]
+        axes.plot(list(PAPER_FOUND), shares, "o", color="0.6", label=QUOTED)
+        axes.set(xscale="log", xlabel="candidates, at most", ylabel="kernels found by search, %")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.legend()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("group", nargs="?", default="core")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth kernel")
     parser.add_argument("--strategy", action="append", choices=list(map(str, Strategy)))
     options = parser.parse_args()
-    paths, errors = sorted(options.folder.glob("*.c")), Console(stderr=True)
-    if not paths:
-        parser.error(f"{options.folder} has no C files")
+    chosen = kernels(options.group)[:: options.every]
+    if not chosen:
+        parser.error("there are no such kernels")
     results = {
-        name: [lift(path, name) for path in track(paths, name, console=errors, transient=True)]
+        name: [Run(k.path, k.lift(strategy=name)) for k in progress(chosen, name)]
         for name in options.strategy or map(str, Strategy)
     }
     every = [run for runs in results.values() for run in runs]
     categories = {run.path: run.category for run in every}
     ranks = {run.path: run.rank for run in every if run.lifted}
     searched = count(lambda run: run.searched)
-    show(f"{len(paths)} kernels", summary(), results)
+    show(f"{len(chosen)} kernels", summary(), results)
+    draw(results)
     show("found by search, by category", by_group(categories, searched), results)
     show("found by search, by rank", by_group(ranks, searched), results)
     show("found by search, by candidates", by_budget(), results)
     show("explored / tested, by category", by_group(categories, effort), results)
-    times = [guess_milliseconds(path) for path in ranks]
+    times = [guess_milliseconds(kernel) for kernel in chosen if kernel.path in ranks]
     print(
         f"A guess takes {mean(times, 1)} ms on average, and {max(times, default=0):.0f} ms at most."
     )

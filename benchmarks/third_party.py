@@ -7,16 +7,16 @@ computes a floating-point value. Of VOLK, only the generic kernels count.
 """
 
 import argparse
-import collections
 import re
-import sys
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from random import Random
 
 import numpy as np
+from figures import progress, table
 from konrul import Status, Strategy, export, guess
 from konrul.bench.arguments import Arguments
 from konrul.bench.runners import compiled, emitted
@@ -26,10 +26,12 @@ from konrul.errors import Refusal
 from konrul.frontend.source import choose, read_kernels
 from konrul.lifting import lift_kernel
 from konrul.project.reasons import kind_of
+from konrul.results import TIMEOUT
 from konrul.summary.summary import summarise
 from konrul.verify.trials import Recipe, Trials
 from libraries import LIBRARIES
 
+COMMONEST = 8  # of the reasons for refusal are listed
 RECIPES = [Recipe((1, 2, 3)), Recipe((2, 3, 5)), Recipe((0, 1, 2)), Recipe((1, 4, 9))] * 2
 
 
@@ -107,46 +109,59 @@ def agree(original, lifted, arguments):
     return all(np.allclose(got, want, rtol=1e-4, atol=1e-5, equal_nan=True) for want, got in pairs)
 
 
+def outcomes_of(library, only, timeout):
+    """The name and the outcome of each function that counts."""
+    kernels = [
+        kernel
+        for file in progress(library.files, library.name)
+        for kernel in choose(read_kernels(file, (), library.flags), ())
+        if re.search(only, kernel.name) and (library.name != "VOLK" or "generic" in kernel.name)
+    ]
+    jobs = [partial(measure, kernel, library.flags) for kernel in kernels]
+    return [
+        (kernels[number].name, Outcome(outcome.reason) if isinstance(outcome, Failure) else outcome)
+        for number, outcome in run_contained(jobs, timeout, cores())
+        if outcome
+    ]
+
+
+def row(name, named):
+    outcomes = [outcome for _, outcome in named]
+    lifted = sum(not outcome.reason for outcome in outcomes)
+    return [
+        name,
+        len(outcomes),
+        f"{lifted} ({lifted / max(len(outcomes), 1):.0%})",
+        sum(outcome.calls > 0 for outcome in outcomes),
+        f"{sum(outcome.calls for outcome in outcomes):,}",
+        sum(outcome.disagreements for outcome in outcomes),
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("libraries", nargs="*", default=list(LIBRARIES), metavar="LIBRARY")
     parser.add_argument("--only", default="", help="a regular expression for functions' names")
+    parser.add_argument("--timeout", type=float, default=TIMEOUT, help="for each function")
     options = parser.parse_args()
     guess.prepare()
-    reasons, totals = collections.defaultdict(list), np.zeros(5, int)
-    print("| library | functions | lifted whole | run beside gcc | calls | disagreements |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for library in (LIBRARIES[name]() for name in options.libraries):
-        kernels = [
-            k for file in library.files for k in choose(read_kernels(file, (), library.flags), ())
-        ]
-        kernels = [
-            k
-            for k in kernels
-            if re.search(options.only, k.name) and (library.name != "VOLK" or "generic" in k.name)
-        ]
-        row = np.zeros(5, int)
-        for number, outcome in run_contained(
-            [partial(measure, k, library.flags) for k in kernels], 120, cores()
-        ):
-            outcome = Outcome(outcome.reason) if isinstance(outcome, Failure) else outcome
-            if outcome:
-                row += [
-                    1,
-                    not outcome.reason,
-                    outcome.calls > 0,
-                    outcome.calls,
-                    outcome.disagreements,
-                ]
-                if outcome.reason or outcome.disagreements:
-                    reasons[kind_of(outcome.reason or "DISAGREES")].append(kernels[number].name)
-        totals += row
-        print(f"| {library.name} | {' | '.join(map(str, row))} |", flush=True)
-    print(f"| all | {' | '.join(map(str, totals))} |\n\n{totals[1] / totals[0]:.1%} lifted whole\n")
-    for reason, names in sorted(reasons.items(), key=lambda group: -len(group[1])):
-        print(f"{len(names):4}  {reason}: {', '.join(sorted(names)[:6])}")
-    return int(totals[4] > 0)
+    libraries = (LIBRARIES[name]() for name in options.libraries)
+    results = {each.name: outcomes_of(each, options.only, options.timeout) for each in libraries}
+    every = sorted((pair for named in results.values() for pair in named), key=lambda pair: pair[0])
+    table(
+        ["library", "functions", "lifted whole", "run beside gcc", "calls", "disagreements"],
+        [*(row(*result) for result in results.items()), row("all", every)],
+    )
+    if apart := [f"`{name}`" for name, outcome in every if outcome.disagreements]:
+        print(f"The disagreements are in {', '.join(apart)}.\n")
+    refused = [(kind_of(outcome.reason), name) for name, outcome in every if outcome.reason]
+    counts, examples = Counter(kind for kind, _ in refused).most_common(), dict(reversed(refused))
+    rows = [[kind.replace("|", "\\|"), f"`{examples[kind]}`", count] for kind, count in counts]
+    if rare := counts[COMMONEST:]:
+        rows[COMMONEST:] = [[f"{len(rare)} other reasons", "", sum(count for _, count in rare)]]
+    if rows:
+        table(["reason", "example", "refusals"], rows, left=2)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
