@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -103,7 +104,10 @@ def test_interrupting_leaves_no_process_and_no_file(tmp_path, cause, status):
     source = tmp_path / "many.c"
     source.write_text("".join(MATMUL.read_text().replace("matmul", f"m{n}") for n in range(400)))
     command = [KONRUL, "lift", source, "-o", tmp_path / "out.txt"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=heed
+    ) as run:
         assert eventually(lambda: len(running_in(run.pid)) > 2)  # so workers have started
         (os.killpg if cause == signal.SIGINT else os.kill)(run.pid, cause)
         assert run.communicate(timeout=60)[1] == b""
