@@ -11,6 +11,7 @@
 #include "Features.h"
 #include "Saving.h"
 
+#include "llvm-c/Core.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -21,6 +22,8 @@
 #else
 #include "llvm/Plugins/PassPlugin.h"
 #endif
+
+#include <dlfcn.h>
 
 using namespace llvm;
 
@@ -113,5 +116,11 @@ void registerPasses(PassBuilder &Builder) {
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  // Another LLVM has then been loaded before ours, and to go on would crash it.
+  if (dlsym(RTLD_DEFAULT, "LLVMContextCreate") != reinterpret_cast<void *>(&LLVMContextCreate)) {
+    fprintf(stderr, "konrul: this plugin loads only into clang-%1$d or opt-%1$d\n",
+            LLVM_VERSION_MAJOR);
+    return {0, Name, LLVM_VERSION_STRING, nullptr};
+  }
   return {LLVM_PLUGIN_API_VERSION, Name, LLVM_VERSION_STRING, registerPasses};
 }
