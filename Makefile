@@ -1,14 +1,20 @@
 # `make demo` and `make test` install whatever is missing. LLVM=22 builds against that version.
 LLVM ?= 19
+WHEEL_LLVM ?= 22
 PYTHON ?= python3
 VENV ?= .venv
 
 BIN := $(VENV)/bin
-PACKAGES := clang-$(LLVM) llvm-$(LLVM)-dev libpolly-$(LLVM)-dev g++ cmake ninja-build python3-venv python3-dev
-DEV_PACKAGES := llvm-$(LLVM)-tools clang-format-$(LLVM) libomp-$(LLVM)-dev libopenblas-dev chromium
+WHEEL := build/wheel-$(WHEEL_LLVM)
+llvm_packages = clang-$(1) llvm-$(1)-dev libpolly-$(1)-dev
+PACKAGES := $(call llvm_packages,$(LLVM)) g++ cmake ninja-build python3-venv python3-dev
+DEV_PACKAGES := llvm-$(LLVM)-tools clang-format-19 libomp-$(LLVM)-dev libopenblas-dev chromium git
 NATIVE := CMakeLists.txt pyproject.toml $(wildcard konrul_pass/* csrc/*)
+# The other tests start from a program, a model or machine code, and not from clang's IR.
+LLVM_TESTS := $(addprefix tests/,cc cli/test_input.py export/test_nests.py export/test_rewrite.py \
+	fuzz/test_regressions.py guess/test_guess.py guess/test_normalise.py lifting pass)
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-wheel test-install lint bench clean
 
 demo: $(VENV)/.built-$(LLVM)
 	@cat examples/matmul.c
@@ -17,14 +23,29 @@ demo: $(VENV)/.built-$(LLVM)
 test: $(VENV)/.dev-$(LLVM)
 	$(BIN)/pytest -n auto
 
+# The tests that depend on LLVM, on a wheel for the other version. It is built from the sdist, and
+# its environment borrows every other package from $(VENV), which stays as it is.
+test-wheel: $(VENV)/.dev-$(LLVM)
+	scripts/apt-install $(call llvm_packages,$(WHEEL_LLVM)) llvm-$(WHEEL_LLVM)-tools
+	rm -rf $(WHEEL)
+	KONRUL_LLVM=$(WHEEL_LLVM) $(BIN)/python -m build --outdir $(WHEEL)/dist
+	$(BIN)/python -m venv --without-pip $(WHEEL)
+	$(BIN)/pip --python $(WHEEL)/bin/python install --quiet --no-deps $(WHEEL)/dist/*.whl
+	realpath $(VENV)/lib/python*/site-packages > $$(echo $(WHEEL)/lib/python*)/site-packages/borrowed.pth
+	$(WHEEL)/bin/konrul doctor | grep 'LLVM: $(WHEEL_LLVM)\.'
+	$(WHEEL)/bin/python -m pytest -n auto $(LLVM_TESTS)
+
+test-install: $(VENV)/.dev-$(LLVM)
+	KONRUL_LLVM=$(LLVM) $(BIN)/pytest tests/packaging/routes.py
+
 lint: $(VENV)/.dev-$(LLVM)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict python
-	clang-format-$(LLVM) --dry-run --Werror konrul_pass/* csrc/*
+	clang-format-19 --dry-run --Werror konrul_pass/* csrc/*
 
 bench: $(VENV)/.dev-$(LLVM)
-	$(BIN)/python benchmarks/lifting.py
+	$(BIN)/python benchmarks/report.py
 
 clean:
 	rm -rf $(VENV) build
