@@ -86,7 +86,7 @@ def main():
         for network in sys.argv[1:] or ["darknet19", "yolov3-tiny", "resnet18"]:
             (before, want), (after, got) = forward(plain, network), forward(lifted, network)
             error = abs(got - want).max() / abs(want).max()
-            times = f"{before * 1e3:.0f} ms | {after * 1e3:.0f} ms | {before / after:.1f}×"
+            times = f"{before * 1e3:.0f} ms | {after * 1e3:.0f} ms | {before / after:.1f}x"
             print(f"| {network} | {times} | {error:.0e} |")
         print("\n| building | time |\n|---|--:|")
         labels = ["with `gcc`", "with `konrul cc gcc`", "the same again, from the cache"]

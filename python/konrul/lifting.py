@@ -28,13 +28,15 @@ from konrul.subject import Subject, nest_einsums
 _MAX_INDICES = 64
 
 
-def lift_kernel(kernel: Kernel, strategy: Strategy, guess: Sequence[Line] = ()) -> Lift:
+def lift_kernel(
+    kernel: Kernel, strategy: Strategy, guess: Sequence[Line] = (), *, or_nests: bool = True
+) -> Lift:
     start, position = time.perf_counter(), kernel.position
     blank = Lift(kernel.name, position.file, position.line, Status.REFUSED)
     try:
         subject = Subject(kernel)
     except Refusal as refusal:
-        nests = nest_einsums(kernel)
+        nests = nest_einsums(kernel) if or_nests else ()
         status = Status.PARTIAL if nests else Status.REFUSED
         result = replace(blank, status=status, einsum=nests, reason=str(refusal.at(position)))
     else:

@@ -128,7 +128,7 @@ class Rewriter:
         done: list[Nest] = []
         for nest in nests:
             if not any(outer.contains(nest) for outer in done):
-                lift = lift_kernel(copy := kernels[nest.name], Strategy.NO_GUESS)
+                lift = lift_kernel(copy := kernels[nest.name], Strategy.NO_GUESS, or_nests=False)
                 if lift.program:
                     results = [(name, RESULT + name) for name in nest.results]
                     text = source[nest.start : nest.stop].decode(errors="surrogateescape")

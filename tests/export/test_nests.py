@@ -106,3 +106,16 @@ def test_the_other_nests_of_a_function_that_c_cannot_speed_up_whole(tmp_path):
     report = konrul.lift(source, to="c")
     assert report.complete
     assert report.code.count("static int konrul_fast_") == 1
+
+
+def test_a_nest_after_a_call_that_returns_a_struct(lift):
+    source = """typedef struct { int rows, columns; float **cells; } matrix;
+    matrix make(int);
+    void f(int n) { matrix m = make(n); for (int i = 0; i < n; i++) m.cells[i][0] = 1; }"""
+    assert "calls make" in lift(source).reason
+
+
+def test_a_table_may_give_a_size(c_file):
+    source = """static const int lengths[] = {9000, 20};
+    void f(float *x, int kind) { for (int i = 0; i < lengths[kind & 1]; i++) x[i] = 1; }"""
+    assert "konrul_fast_f" in konrul.lift(c_file(source), to="c").code

@@ -109,7 +109,7 @@ def _lift(
 
     kernels = list(filter(is_wanted, read_kernels(path, (), [*flags, *more])))
     smt.prepare()
-    lifter = partial(lift_kernel, strategy=Strategy.NO_GUESS)
+    lifter = partial(lift_kernel, strategy=Strategy.NO_GUESS, or_nests=False)
     return Rewriter(path, [*flags, *more], options).outcomes(kernels, lifter, settings.timeout)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from konrul.results import TIMEOUT
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -12,4 +14,4 @@ class Settings:
     blas: str | None = "openblas"  # a library's name or path
     keep_order: bool = False
     check: bool = False
-    timeout: float = 30.0  # seconds for each function: a build is waiting
+    timeout: float = TIMEOUT

@@ -73,7 +73,8 @@ def _swap(
     except Exception as error:
         cause = str(error) if isinstance(error, InputError) else f"internal error: {error!r}"
         return Swap(notices=(f"{source} is compiled unchanged: {cause}",))
-    if entry and b".incbin" not in text.text:  # whose file is no part of the key
+    # Another run may have more time or memory, and a file that assembly includes is not in the key.
+    if entry and not swap.notices and b".incbin" not in text.text:
         entry.write(pickle.dumps(swap))
     return swap
 

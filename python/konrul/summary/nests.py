@@ -17,14 +17,14 @@ from konrul.einsum.program import Assign, Signature, Write
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.ctype import Kind
-from konrul.frontend.listing import Instruction, Listing, Loop
+from konrul.frontend.listing import Instruction, Listing, Loop, Operand
 from konrul.summary.control import Plan
 from konrul.summary.flow import Edge, Flow
 from konrul.summary.loops import Loops
 from konrul.summary.machine import Machine
 from konrul.summary.memory import Memory
 from konrul.summary.operations import declared_type
-from konrul.summary.pointers import VOID, Owner, Pointer, Region
+from konrul.summary.pointers import VOID, Owner, Pointer, Region, Value
 from konrul.summary.summary import Case, Summary, case_of, check_limits, explore
 
 
@@ -71,6 +71,11 @@ class _Approach(Machine):
         elif instruction.type != "void":
             with suppress(Refusal):
                 self.define(instruction, Scalar(name, declared_type(instruction)))
+
+    def value(self, operand: Operand) -> Value:
+        if isinstance(operand, int) and operand not in self.registers:
+            raise Refusal("it uses a value that cannot be named")
+        return super().value(operand)
 
     def read(self, element: Load, instruction: Instruction) -> Expr:
         return (

@@ -17,7 +17,7 @@ from konrul.einsum.expr import (
     Scalar,
     Storage,
 )
-from konrul.einsum.program import Accumulate, Program, statements
+from konrul.einsum.program import Accumulate, Program, Table, statements
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.export.c.blocks import Block
@@ -113,6 +113,7 @@ def fast_path(program: Program, name: str, watched: int, options: Options, label
     }
     printer = Printer(names, spellings, vector_math=not options.keep_order)
     guards = Guards(program, printer, block)
+    block.lines += (_table(table, spellings[table.array]) for table in program.tables)
     guards.require_size()
     tested = len(block.lines)
     guards.decline(" || ".join(["konrul_in_parallel()", *["konrul_pending"] * options.check]))
@@ -157,13 +158,15 @@ def _declare(node: Input, name: str, is_output: bool) -> str:
     return f"{'' if is_output else 'const '}{TYPES[node.type]} {pointer}{name}"
 
 
+def _table(table: Table, name: str) -> str:
+    kind = table.array.type
+    values = ", ".join(literal(value, kind).source for value in table.values)
+    return f"static const {TYPES[kind]} {name}[] = {{{values}}};"
+
+
 def _allocate(program: Program, extra: Mapping[Array, Expr], guards: Guards) -> bool:
-    """Declare the tables and the temporaries. Says whether any are on the heap."""
+    """Declare the temporaries. Says whether any are on the heap."""
     spell, lines = guards.print.array, guards.block.lines
-    for table in program.tables:
-        kind = table.array.type
-        values = ", ".join(literal(value, kind).source for value in table.values)
-        lines.append(f"static const {TYPES[kind]} {spell(table.array)}[] = {{{values}}};")
     zeroed = {t.array: prod(map(build.maximum, t.shape), start=ONE) for t in program.temporaries}
     large: dict[Array, str] = {}
     for array, size in {**zeroed, **extra}.items():
