@@ -112,7 +112,7 @@ def test_a_nest_after_a_call_that_returns_a_struct(lift):
     source = """typedef struct { int rows, columns; float **cells; } matrix;
     matrix make(int);
     void f(int n) { matrix m = make(n); for (int i = 0; i < n; i++) m.cells[i][0] = 1; }"""
-    assert "calls make" in lift(source).reason
+    assert lift(source).reason.startswith("kernel.c:3:32: values of type")
 
 
 def test_a_table_may_give_a_size(c_file):
