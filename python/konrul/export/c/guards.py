@@ -30,7 +30,16 @@ from konrul.export.c.loops import work
 from konrul.export.c.syntax import call, string
 from konrul.export.plan.aliases import needs_copy
 from konrul.export.plan.bounds import interval, nonempty
-from konrul.export.plan.context import Steps, bound, evaluated, ever, is_total, placed, ranges_in
+from konrul.export.plan.context import (
+    Steps,
+    bound,
+    evaluated,
+    ever,
+    is_total,
+    placed,
+    ranges_in,
+    reads_nothing,
+)
 from konrul.export.plan.domains import normalise_expr
 from konrul.export.plan.traverse import OWN, mentioned, written
 from konrul.export.plan.views import volume
@@ -180,7 +189,8 @@ class Guards:
     def ends(self, uses: Sequence[tuple[Poly, Steps]], exact: bool = False) -> list[str]:
         ends = []
         for op in (Op.MIN, Op.MAX):
-            each = dict.fromkeys(bound(op, subscript, steps, exact) for subscript, steps in uses)
+            # A division is printed with a test of its divisor.
+            each = dict.fromkeys(bound(op, *use, exact, reads_nothing) for use in uses)
             ends.append(self.value(reduce(partial(build.apply, op), each)))
         return ends
 

@@ -17,7 +17,7 @@ from konrul.export.c.accumulators import Accumulator
 from konrul.export.c.blocks import Block
 from konrul.export.c.expressions import Printer
 from konrul.export.c.gemm import Gemm
-from konrul.export.c.order import TILE, is_short, side_by_side, transposes
+from konrul.export.c.order import TILE, is_short, may_be_a_batch, side_by_side, transposes
 from konrul.export.c.steps import Branch, Repeat, Step
 from konrul.export.c.syntax import Text, call, infix, prefix
 from konrul.export.plan.blocks import Rows, fuse
@@ -128,6 +128,12 @@ class Loops:
                 return self.store(write, inner)
         if not ranges:
             return self.store(write, block)
+        if threads and may_be_a_batch(ranges):
+            with (
+                self.paired(write, block, threads) as pair,
+                printer.loops(ranges[2:], pair, "simd", writes) as inner,
+            ):
+                return self.store(write, inner)
         simd = _with_simd(threads) if threads else "simd"
         with (
             printer.loop(ranges[0], block, threads, writes, simd) as first,
@@ -148,6 +154,20 @@ class Loops:
             self.print.loops(ranges[1:], first, writes=writes) as inner,
         ):
             yield inner
+
+    @contextmanager
+    def paired(self, write: Assign, block: Block, threads: str) -> Iterator[Block]:
+        """The first two ranges as one loop, so that a batch of one still has work to share."""
+        printer, (outer, inner) = self.print, write.ranges[:2]
+        pair, width = Index(f"{outer.index.name}{inner.index.name}"), _length(inner, printer)
+        both = Range(pair, Poly.of(0), _length(outer, printer) * width)
+        with printer.loop(both, block, threads, [write.target.array]) as body:
+            for r, symbol in ((outer, "/"), (inner, "%")):
+                at = infix(symbol, printer(pair, body), printer(width, body))
+                at = infix("+", printer(r.start, body), at) if r.start.terms else at
+                body.lines.append(f"const long long {printer.counter(r.index)} = {at};")
+            body.indices = [pair, outer.index, inner.index]
+            yield body
 
     @contextmanager
     def cut(

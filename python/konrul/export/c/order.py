@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from konrul.einsum.expr import TRUE, Expr, Load, Range, Reduce, walk
+from konrul.einsum.expr import TRUE, Expr, Load, Range, Reduce, Scalar, walk
 from konrul.einsum.program import Assign
 from konrul.export.c.gemm import Exact
 from konrul.export.plan.context import inner_steps
@@ -19,6 +19,12 @@ TILE = (32, 512)  # the rows and columns of the output that a transposition work
 def is_short(r: Range) -> bool:
     """Whether a loop is best left for the compiler to unroll."""
     return r.extent.value is not None and r.extent.value <= 12
+
+
+def may_be_a_batch(ranges: Sequence[Range]) -> bool:
+    """Whether the first range may well have one point, while the second could be shared out."""
+    deep = len(ranges) > 2 and not is_short(ranges[-1]) and is_box(ranges[:2])
+    return deep and isinstance(ranges[0].extent.atom, Scalar)
 
 
 def always(expr: Expr) -> list[Expr]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from konrul.einsum import build
 from konrul.einsum.expr import TRUE, Apply, Expr, Load, Op, Poly, Range, Reduce, walk
@@ -86,14 +86,23 @@ def is_total(*exprs: Expr) -> bool:
     return True
 
 
-def bound(op: Op, value: Poly, steps: Steps, exact: bool = False) -> Expr:
-    """The least (MIN) or greatest (MAX) value at any point, or if not `exact` one beyond that."""
+def reads_nothing(*exprs: Expr) -> bool:
+    return not any(isinstance(node, Load) for node in walk(*exprs))
+
+
+def bound(
+    op: Op, value: Poly, steps: Steps, exact: bool = False, is_safe: Callable[..., bool] = is_total
+) -> Expr:
+    """The least (MIN) or greatest (MAX) value at any point, or if not `exact` one beyond that.
+
+    `is_safe` says what the target may evaluate where the function would not have.
+    """
     # Where C does not get to it, a maximum may have no terms, and a value that overflows.
     ends = (end for r in ranges_in(steps) for end in (r.start, r.stop))
     exact = exact or any(isinstance(node, Reduce) for node in walk(value, *ends))
-    if not exact and (loose := extreme(op, value, ranges_in(steps))) and is_total(loose):
+    if not exact and (loose := extreme(op, value, ranges_in(steps))) and is_safe(loose):
         return loose
-    if not exact and is_total(value, *(r.extent for r in ranges_in(steps))):
+    if not exact and is_safe(value, *(r.extent for r in ranges_in(steps))):
         steps = ranges_in(steps)  # conditions only ever leave points out
     for r in ranges_in(steps):  # settle what is affine first, so that fewer points are searched
         alone = not any(r.index in step.free for step in steps) and not r.extent.indices
