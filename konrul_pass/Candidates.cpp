@@ -3,9 +3,7 @@
 #include "Canonicalize.h"
 
 #include "llvm/ADT/DepthFirstIterator.h"
-#include "llvm/ADT/SCCIterator.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/Analysis/CallGraph.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Demangle/Demangle.h"
@@ -25,14 +23,19 @@ using Slice = SetVector<const Instruction *>;
 
 constexpr char Written[] = "konrul.written";
 
+Function *calleeOf(const Instruction &I) {
+  auto *Call = dyn_cast<CallBase>(&I);
+  return Call ? dyn_cast<Function>(Call->getCalledOperand()->stripPointerCastsAndAliases())
+              : nullptr;
+}
+
 bool isOpenMP(const Function &F) { return F.getName().starts_with("__kmpc_"); }
 
 bool isOutlined(const Function &F) { return F.getName().contains(".omp"); }
 
 bool usesOpenMP(const Function &F) {
   return isOutlined(F) || any_of(instructions(F), [](const Instruction &I) {
-           auto *Call = dyn_cast<CallBase>(&I);
-           return Call && Call->getCalledFunction() && isOpenMP(*Call->getCalledFunction());
+           return calleeOf(I) && isOpenMP(*calleeOf(I));
          });
 }
 
@@ -195,7 +198,7 @@ private:
 
   Verdict againstCall(const CallBase &Call) {
     DebugLoc Position = Call.getDebugLoc();
-    auto *Callee = dyn_cast<Function>(Call.getCalledOperand()->stripPointerCastsAndAliases());
+    const Function *Callee = calleeOf(Call);
     if (!Callee)
       return Obstacle{Call.isInlineAsm() ? "it has inline assembly" : "it calls through a pointer",
                       Position};
@@ -276,13 +279,22 @@ void markWrittenLoops(Function &F, Analyses &Managers) {
       addStringMetadataToLoop(L, Written);
 }
 
+// A function comes after all those that it calls, unless they call it back. LLVM's call graph would
+// miss the calls through aliases, which C++ constructors have.
 std::vector<Function *> calleesFirst(Module &M) {
-  CallGraph Calls(M);
   std::vector<Function *> Order;
-  for (auto Cycle = scc_begin(&Calls); !Cycle.isAtEnd(); ++Cycle)
-    for (CallGraphNode *Node : *Cycle)
-      if (Function *F = Node->getFunction(); F && !F->isDeclaration())
-        Order.push_back(F);
+  SmallPtrSet<Function *, 32> Seen;
+  SmallVector<std::pair<Function *, inst_iterator>> Open;
+  auto Enter = [&](Function *F) {
+    if (F && !F->isDeclaration() && Seen.insert(F).second)
+      Open.emplace_back(F, inst_begin(F));
+  };
+  for (Function &Root : M)
+    for (Enter(&Root); !Open.empty();)
+      if (auto &[F, Next] = Open.back(); Next != inst_end(F))
+        Enter(calleeOf(*Next++));
+      else
+        Order.push_back(Open.pop_back_val().first);
   return Order;
 }
 
@@ -299,7 +311,7 @@ std::vector<Nest> nestsOf(Module &M) {
     markWrittenLoops(*F, Managers);
     Tidy.run(*F, Managers.Functions);
     Examiner Body(*F, Managers, Examined);
-    if (!isStandardLibrary(*F))
+    if (F->hasName() && !isStandardLibrary(*F))
       append_range(Nests, Body.nests());
     Examined.try_emplace(F, Body.whole());
     Managers.Functions.clear();

@@ -45,7 +45,7 @@ constexpr char Name[] = "konrul";
 void remark(const konrul::Nest &Nest, const Function &F) {
   std::string Subject = Nest.Depth == 1u ? "the loop"
                         : Nest.Depth     ? "the nest of " + std::to_string(*Nest.Depth) + " loops"
-                                         : "the OpenMP loop nest";
+                                         : "the loop nest";
   Subject += " in " + konrul::sourceName(Nest.Symbol);
   const BasicBlock *Region = &F.getEntryBlock();
   if (!Nest.Objection)
@@ -74,7 +74,7 @@ struct CandidateReporter : PassInfoMixin<CandidateReporter> {
     if (!Folder.empty() || OptimizationRemarkEmitter::allowExtraAnalysis(M.getContext(), Name))
       if (Error Problem = report(M, Folder)) // not a diagnostic, which -Werror would make fatal
         WithColor::warning(errs(), Name)
-            << M.getSourceFileName() << ": " << toString(std::move(Problem)) << "\n";
+            << M.getSourceFileName() << ": skipped: " << toString(std::move(Problem)) << "\n";
     return PreservedAnalyses::all();
   }
 
@@ -90,11 +90,7 @@ struct CandidateReporter : PassInfoMixin<CandidateReporter> {
       if (!Nest.Objection)
         Candidates.insert(Nest.Symbol);
     }
-    if (Error Problem =
-            Folder.empty() ? Error::success() : konrul::save(Folder, Candidates.getArrayRef()))
-      return createStringError(inconvertibleErrorCode(),
-                               "not saved: " + toString(std::move(Problem)));
-    return Error::success();
+    return Folder.empty() ? Error::success() : konrul::save(Folder, Candidates.getArrayRef());
   }
 
   static bool isRequired() { return true; }
@@ -116,7 +112,7 @@ void registerPasses(PassBuilder &Builder) {
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) PassPluginLibraryInfo llvmGetPassPluginInfo() {
-  // Another LLVM has then been loaded before ours, and to go on would crash it.
+  // A program with another LLVM's symbols would crash if we went on.
   if (dlsym(RTLD_DEFAULT, "LLVMContextCreate") != reinterpret_cast<void *>(&LLVMContextCreate)) {
     fprintf(stderr, "konrul: this plugin loads only into clang-%1$d or opt-%1$d\n",
             LLVM_VERSION_MAJOR);

@@ -7,12 +7,12 @@ int report(int);
 float total(const float *x, int m, int n)
 {
     float s = 0;
-    // CHECK: :[[#@LINE+1]]:1: remark: the OpenMP loop nest in total is a candidate
+    // CHECK: :[[#@LINE+1]]:1: remark: the loop nest in total is a candidate
 #pragma omp parallel for collapse(2) schedule(dynamic) reduction(+ : s)
     for (int i = 0; i < m; i++)
         for (int j = 0; j < n; j++)
             s += x[i * n + j];
-    // CHECK: :[[#@LINE+3]]:9: remark: the OpenMP loop nest in total is no candidate: it calls report,
+    // CHECK: :[[#@LINE+3]]:9: remark: the loop nest in total is no candidate: it calls report,
 #pragma omp parallel for
     for (int i = 0; i < m; i++)
         report(i);

@@ -12,6 +12,19 @@ template <typename T> void scale(std::vector<T> &x, T a) {
 }
 template void scale(std::vector<double> &, double);
 
+struct Half {
+  explicit Half(float x);
+  float value;
+};
+
+void halve(float *x, int n) {
+  // CHECK: :[[#@LINE+1]]:3: remark: the loop in la::halve is a candidate
+  for (int i = 0; i < n; i++)
+    x[i] = Half(x[i]).value;
+}
+
+Half::Half(float x) : value(x / 2) {} // which is called through an alias
+
 void show(float);
 
 std::vector<float> doubled(const std::vector<float> &x) {

@@ -127,9 +127,9 @@ def test_a_rebuild_leaves_nothing_stale(clang, c_file, saved):
 
 def test_a_failure_to_save_is_a_warning(clang, c_file):
     done = clang("-Werror", "-c", c_file(AXPY), save="kernel.c/saved")
-    assert done.stderr.startswith(b"konrul: warning: kernel.c: not saved: ")
+    assert done.stderr.startswith(b"konrul: warning: kernel.c: skipped: ")
     done = clang("-Werror", "-c", "-x", "c", "-", "-o", "piped.o", input=AXPY.encode())
-    assert done.stderr == b"konrul: warning: -: not saved: it cannot be read a second time\n"
+    assert done.stderr == b"konrul: warning: -: skipped: it cannot be read a second time\n"
 
 
 def test_the_first_line_can_load_and_write_nothing(c_file):
