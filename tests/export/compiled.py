@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 from export.oracle import assert_close, assert_same, copied, inputs, interpret
 from konrul.einsum.expr import Scalar, Storage
-from konrul.export.c import Access, Options, Site, rewrite
+from konrul.export.c import Access, Options, Site, in_one_file, patch
 from konrul.export.c.syntax import TYPES
 
 EVERY_PATH = ["-DKONRUL_MIN_WORK=-1e99", "-DKONRUL_GRAIN=40", "-DKONRUL_GRAIN_BESIDE_BLAS=40"]
@@ -30,7 +30,7 @@ def source_of(programs, options):
         source += f"{returns} {signature.name}({listed}) {{".encode()
         sites.append(Site(program, len(source), Access))
         source += f" declined = 1; return {'0' * bool(signature.returns)}; }}\n".encode()
-    return rewrite(source, sites, options)
+    return in_one_file(source, [patch(site, options) for site in sites])
 
 
 def build(source, folder, *flags, compiler="gcc"):

@@ -6,19 +6,20 @@ The `c` target rewrites a file rather than making one: see `konrul.export.c`.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib import import_module
 
 from konrul.einsum.program import Program
 
-TARGETS = ("numpy", "torch", "jax", "taco", "c")
+# Each of these modules has `module(programs, target)`, and loads only when it is used.
+_MODULES = {
+    "numpy": "python.module",
+    "torch": "python.module",
+    "jax": "python.module",
+    "taco": "taco",
+}
+TARGETS = (*_MODULES, "c")
 
 
 def emit(programs: Sequence[Program], target: str) -> str:
     """A whole file. Raises `Refusal` for a program that the target cannot express."""
-    assert target != "c"
-    if target == "taco":
-        from konrul.export import taco
-
-        return taco.module(programs)
-    from konrul.export.python.module import module
-
-    return module(programs, target)
+    return str(import_module(f"{__name__}.{_MODULES[target]}").module(programs, target))

@@ -16,7 +16,7 @@ from konrul.export.wording import shortest
 _RANKS = {Op.ADD: 1, Op.SUB: 1, Op.MUL: 2, Op.DIV: 2}
 
 
-def module(programs: Sequence[Program]) -> str:
+def module(programs: Sequence[Program], target: str) -> str:
     return "\n".join(_Notation(shaped(program)).text() for program in programs)
 
 

@@ -46,7 +46,8 @@ def compile_file(path: Path, flags: Sequence[str], keep: Collection[str] = ()) -
             return compile_file(path, [*flags, *overlay])
     done = _run(path, flags, "-c", "-emit-llvm", "-o", "-")
     if error := complaint(done):
-        raise InputError(error)
+        hint = ": name its folder after the other arguments, as in -- -Iinclude"
+        raise InputError(error + hint * error.endswith("file not found"))
     omitted = (
         line.partition(omission)[2].partition("'")[0]
         for line in done.stderr.decode(errors="replace").splitlines()

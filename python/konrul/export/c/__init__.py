@@ -27,7 +27,6 @@ __all__ = [
     "in_one_file",
     "in_parts",
     "patch",
-    "rewrite",
 ]
 
 
@@ -38,10 +37,6 @@ class Parts:
     library: str
     declarations: str  # to go above `source`
     source: bytes
-
-
-def rewrite(source: bytes, sites: Sequence[Site], options: Options) -> bytes:
-    return in_one_file(source, [patch(site, options) for site in sites])
 
 
 def in_one_file(source: bytes, patches: Sequence[Patch]) -> bytes:
