@@ -27,10 +27,13 @@ class Coefficients(Embedding):
         """The function that has these coefficients."""
         coefficients = np.zeros((self._terms, self.space.outputs))
         coefficients[self._rank, self._output] = vector
-        return Program(lambda points: self._basis(points) @ coefficients, self.space.inputs)
+        return Program(lambda x: _product(self._basis(x), coefficients), self.space.inputs)
 
     def _components(self, values: Floats) -> Floats:
-        return np.asarray((self._quadrature @ values)[self._rank, self._output])
+        products = np.zeros((self._terms, self.space.outputs))
+        used = values.any(axis=0)  # most outputs are padding
+        products[:, used] = _product(self._quadrature, values[:, used])
+        return np.asarray(products[self._rank, self._output])
 
     @cached_property
     def _terms(self) -> int:
@@ -38,7 +41,7 @@ class Coefficients(Embedding):
 
     @cached_property
     def _quadrature(self) -> Floats:
-        return self._basis(self.points).T / len(self.points)
+        return np.ascontiguousarray(self._basis(self.points).T / len(self.points))
 
     def _basis(self, points: Floats) -> Floats:
         basis = np.ones((len(points), self._terms))
@@ -61,6 +64,11 @@ class Fourier(Coefficients):
     def factor(degree: int, x: Floats) -> Floats:
         wave = np.sin if degree % 2 else np.cos
         return np.asarray(np.sqrt(2) * wave(2 * np.pi * ((degree + 1) // 2) * x))
+
+
+def _product(a: Floats, b: Floats) -> Floats:
+    """Without BLAS: on a busy machine, its threads make a small product a hundred times slower."""
+    return np.asarray(np.einsum("ik,jk->ij", a, np.ascontiguousarray(b.T)))
 
 
 def _monomials(variables: int) -> Iterator[tuple[int, ...]]:
