@@ -52,6 +52,7 @@ def progress(items, title):
 class Finished:
     status: int
     output: bytes
+    errors: str
     seconds: float
     megabytes: float  # of its largest process
 
@@ -59,15 +60,18 @@ class Finished:
 def cold(*command, **environment):
     """Run a command whose bytecode has been compiled, as an installed package's has."""
     _compile_package()
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         start = time.perf_counter()
         child = subprocess.Popen(
-            list(map(str, command)), stdout=output, env=os.environ | environment
+            list(map(str, command)), stdout=output, stderr=errors, env=os.environ | environment
         )
         _, status, usage = os.wait4(child.pid, 0)
         seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        return Finished(child.returncode, output.read(), seconds, usage.ru_maxrss / 1024)
+        for stream in (output, errors):
+            stream.seek(0)
+        return Finished(
+            child.returncode, output.read(), errors.read().decode(), seconds, usage.ru_maxrss / 1024
+        )
 
 
 @cache

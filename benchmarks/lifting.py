@@ -48,7 +48,7 @@ def command(kernel):
         KONRUL, "lift", kernel.path, "-f", kernel.function, "--to=torch", "--", *kernel.flags
     )
     if done.status not in ((0,) if kernel.must_lift else (0, 1)):
-        sys.exit(f"{kernel.path}: konrul lift ended with {done.status}")
+        sys.exit(f"{kernel.path}: konrul lift ended with {done.status}\n{done.errors}")
     return done
 
 

@@ -221,7 +221,7 @@ def similar(paths, flags=()):
     """The report, and the seconds that it took."""
     done = cold(KONRUL, "similar", *paths, "--json", "--", *flags)
     if done.status:
-        sys.exit(f"konrul similar ended with {done.status}")
+        sys.exit(f"konrul similar ended with {done.status}\n{done.errors}")
     return json.loads(done.output), done.seconds
 
 

@@ -99,7 +99,7 @@ def timed(*command, again=False):
         done = cold("timeout", LIMIT, *command, XDG_CACHE_HOME=cache)
         words = {0: done.seconds, 1: "refused", 124: f"over {LIMIT} s"}
         if done.status not in words or (done.status == 1 and command[1] not in ("lift", "verify")):
-            sys.exit(f"{' '.join(map(str, command))} ended with {done.status}")
+            sys.exit(f"{' '.join(map(str, command))} ended with {done.status}\n{done.errors}")
         return words[done.status]
 
     with tempfile.TemporaryDirectory() as folder:
@@ -167,13 +167,13 @@ def features():
         yield "`embed evaluate`", *sizes, lambda n: embed("evaluate", blocks(n))
         training = "--steps=20", "-o", "model"
         yield "`embed train`, 20 steps", *sizes, lambda n: embed("train", blocks(n), *training)
-    for name, unit, usual in [
-        ("functions", "functions in a file", 30),
-        ("statements", "statements in a function", 5),
-        ("operands", "operands in a statement", 8),
-        ("depth", "loops in a nest", 2),
+    for name, *sizes in [
+        ("functions", "functions in a file", 30, 300),
+        ("statements", "statements in a function", 5, 50),
+        ("operands", "operands in a statement", 8, 80),
+        ("depth", "loops in a nest", 2, 16),  # which is the limit
     ]:
-        yield "`lift --to numpy`", unit, usual, 10 * usual, lambda n, k=name: lift(**{k: n})
+        yield "`lift --to numpy`", *sizes, lambda n, k=name: lift(**{k: n})
 
 
 def main():
