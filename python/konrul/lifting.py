@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 from konrul import guess as guesser
 from konrul.edit.rules import RULES
-from konrul.edit.trees import canonical, leaves, rename, rename_target
+from konrul.edit.trees import canonical, leaves, rename, rename_target, spelling
 from konrul.einsum.bind import BindError, bind
 from konrul.einsum.describe import Describer
 from konrul.einsum.naming import letters
@@ -22,7 +22,7 @@ from konrul.errors import Refusal
 from konrul.frontend.source import Kernel
 from konrul.measure.features import Features, index_name, read_features
 from konrul.results import Lift, Status, Step, Strategy
-from konrul.search import Attempt, Found, Search
+from konrul.search import MAX_CANDIDATES, Attempt, Found, Search
 from konrul.subject import Subject, nest_einsums
 
 _MAX_INDICES = 64
@@ -65,6 +65,8 @@ class _Lifter:
         self.program = subject.outline
         self.verified: Program | None = None
         self.steps: list[Step] = []
+        # A check is of the whole program, so one for each statement would take quadratic time.
+        self.defers = len(self.program.body) > 1
 
     def outcome(self, blank: Lift) -> Lift:
         try:
@@ -95,6 +97,18 @@ class _Lifter:
         is_editable = len(self.given) == len(lines) == 1 and self._goal(lines[0])
         if self.given and not is_editable and (verified := self._unedited(self.given)):
             return verified
+        earlier = len(self.steps)
+        try:
+            return self._each_statement(lines)
+        except Refusal:
+            if not self.defers or self.program == self.subject.outline:
+                raise
+        # Statements that read alike may differ in their types, so now each one is checked.
+        self.program, self.verified, self.defers = self.subject.outline, None, False
+        del self.steps[earlier:]
+        return self._each_statement(lines)
+
+    def _each_statement(self, lines: Sequence[Line]) -> Program:
         for at, line in enumerate(lines):
             if isinstance(line, Equation) and self._search(at, line):
                 continue
@@ -126,11 +140,14 @@ class _Lifter:
         return verified
 
     def _goal(self, line: Line) -> tuple[Features, Equation] | None:
-        """What edits would head for: the -Oz IR's statement, if it has the same operands."""
+        """What edits would head for: the -Oz IR's statement, if it has the same operands.
+
+        Each operand takes an edit, so there must not be too many.
+        """
         if not (isinstance(line, Equation) and _is_plain(line)):
             return None
         source = self._measured.get(line.target.name)
-        if source is None or source.value is None:
+        if source is None or source.value is None or len(source.variables) > MAX_CANDIDATES:
             return None
         goal = canonical(Equation(source.target, source.value), self.scope.scalars)
         return (source, goal) if _operands(goal) == _operands(line) else None
@@ -141,7 +158,9 @@ class _Lifter:
         source, goal = aim
         starts = [("guess", g) for g in self._guesses if g.target.name == line.target.name]
         starts.append(("start", Equation(goal.target, Number("0"))))
-        search = Search(source, goal, self.scope.scalars, self._bind, partial(self._check, at))
+        search = Search(
+            source, goal, self.scope.scalars, self._bind, partial(self._check, at, line)
+        )
         greedy = self.strategy is Strategy.GREEDY
         found = search.run_greedy(*starts[0]) if greedy else search.run(starts)
         self.steps += map(self._step, search.attempts)
@@ -153,17 +172,19 @@ class _Lifter:
         guess = next((guess for guess in guesses if _operands(guess) == _operands(line)), None)
         if not (guess and (found := self._bind(guess))):
             return False
-        accepted = self._check(at, found)
+        accepted = self._check(at, line, guess, found)
         self.steps.append(self._step(Attempt("guess", guess, None, accepted)))
         return accepted
 
-    def _check(self, at: int, found: Found) -> bool:
-        body = self.program.body
-        if found == body[at]:
-            return True  # the whole program is verified at the end, and once is enough
+    def _check(self, at: int, line: Equation, candidate: Equation, found: Found) -> bool:
+        """One that reads as the outline's line is left to the check at the end."""
+        body, line = self.program.body, canonical(line, self.scope.scalars)
         program = replace(self.program, body=(*body[:at], found, *body[at + 1 :]))
+        alike = line.target == candidate.target and spelling(line.value) == spelling(
+            candidate.value
+        )
         try:
-            self.verified = self.subject.verifier.check(program)
+            self.verified = None if self.defers and alike else self.subject.verifier.check(program)
         except Refusal:
             return False
         self.program = program

@@ -17,7 +17,7 @@ from konrul.measure.features import Features
 from konrul.measure.lower import measure
 from konrul.measure.metrics import Similarity, similarity
 
-THRESHOLD = 0.5  # a candidate that scores this well is worth a test
+THRESHOLD = 0.5  # a candidate that has every variable and scores this well is worth a test
 MAX_CANDIDATES = 100
 GREEDY_EDITS, GREEDY_ROUNDS = 10, 100
 
@@ -40,7 +40,7 @@ class Search:
     goal: Equation  # the source's features, as a tree
     scalars: Collection[str]
     bind: Callable[[Equation], Found | None]
-    check: Callable[[Found], bool]
+    check: Callable[[Equation, Found], bool]
     attempts: list[Attempt] = field(default_factory=list)
 
     def run(self, starts: Sequence[tuple[str, Equation]]) -> Found | None:
@@ -89,6 +89,7 @@ class Search:
         statement = self.bind(candidate)
         features = statement and measure(statement)
         measured = similarity(features, self.source) if features else Similarity()
-        accepted = self.check(statement) if statement and measured.score >= THRESHOLD else None
+        is_close = measured.variables == 1 and measured.score >= THRESHOLD
+        accepted = self.check(candidate, statement) if statement and is_close else None
         self.attempts.append(Attempt(origin, candidate, measured if features else None, accepted))
         return measured, statement if accepted else None

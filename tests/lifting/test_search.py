@@ -1,14 +1,19 @@
 """The metrics, the edit rules and the strategies."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from konrul.edit.directed import edit
 from konrul.edit.trees import canonical
 from konrul.einsum.parser import parse
 from konrul.einsum.syntax import Name
+from konrul.frontend.source import read_kernels
+from konrul.lifting import lift_kernel
 from konrul.measure.features import Features
 from konrul.measure.metrics import Similarity, similarity
+from konrul.results import Strategy
+from konrul.verify.verifier import Verifier
 
 GEMV = """void f(int m, int n, const float *A, const float *x, const float *b, float *y) {
     for (int r = 0; r < m; r++) {
@@ -102,3 +107,23 @@ def test_no_edit_is_spent_on_a_gather(lift):
     assert origins(lift(source)) == [("behaviour", True)]
     assert origins(lift(source, guess="y[i] = x[at[i]] * 2")) == [("guess", True)]
     assert origins(lift(source, guess="y[i] = x[i] * 2")) == [("guess", False), ("behaviour", True)]
+
+
+TWO = """void f(double *x, double *y, double *z, int n) {
+    for (int i = 0; i < n; i++) y[i] = 0.1234567 * x[i];
+    for (int i = 0; i < n; i++) z[i] = x[i] + y[i]; }"""
+
+
+def test_several_statements_are_verified_together(c_file, monkeypatch):
+    checked, check = [], Verifier.check
+    monkeypatch.setattr(Verifier, "check", lambda *args: checked.append(args) or check(*args))
+    (kernel,) = read_kernels(Path(c_file(TWO)))
+    result = lift_kernel(kernel, Strategy.NO_GUESS)
+    assert [step.origin[:4] for step in result.steps if step.accepted] == ["rule", "rule"]
+    assert [program.body for _, program in checked] == [result.program.body]
+
+
+def test_a_statement_that_only_reads_alike_is_not_accepted(lift):
+    result = lift(TWO, guess="y[i] = 0.12345671 * x[i]")
+    assert result.einsum == lift(TWO).einsum
+    assert not any(step.accepted for step in result.steps if "0.12345671" in step.einsum)
