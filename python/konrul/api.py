@@ -59,6 +59,8 @@ def lift(
     if to == "c":
         rewriter = Rewriter(Path(files[0]), flags, c.Options(keep_order))
         return rewriter.report(kernels, lifter, timeout, progress)
+    if to != "einsum":
+        export.emit([], to)  # which loads the exporter once, for every worker
     job = partial(_printable, lifter, to)
     lifts = [
         refused(kernel, each.reason) if isinstance(each, Failure) else each

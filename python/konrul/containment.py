@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import faulthandler
+import gc
 import os
 import pickle
 import resource
@@ -124,6 +125,7 @@ def _death(status: int) -> str:
 def _work(job: Callable[[], T], writer: Connection, parent: int) -> NoReturn:
     try:
         faulthandler.disable()
+        gc.freeze()  # walking the parent's objects would copy their pages
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != parent:  # it died too early for that to notice
             os._exit(0)

@@ -29,8 +29,13 @@ from konrul.rewriting import Rewriter
 # These four are in the run-time files that are copied into emitted code.
 MIN_WORK, GRAIN, NUMPY_BLOCK, TORCH_BLOCK = 4096, 1 << 16, 1 << 17, 1 << 19
 LENGTHS = [PARTS, *TILE, TALL, ON_STACK, STRIP, 2 * STRIP]
-VOLUMES = [# These four are in the run-time files that are copied into emitted code.
-MIN_WORK, GRAIN, NUMPY_BLOCK, TORCH_BLOCK, 8 * NUMPY_BLOCK]  # the last is threaded
+VOLUMES = [  # These four are in the run-time files that are copied into emitted code.
+    MIN_WORK,
+    GRAIN,
+    NUMPY_BLOCK,
+    TORCH_BLOCK,
+    8 * NUMPY_BLOCK,
+]  # the last is threaded
 MOST_ELEMENTS, MOST_POINTS, MOST_ROWS, MOST_ROUNDS = 3 << 20, 1 << 23, 5000, 100
 FLAGS = ["-O2", "-fwrapv", "-ffp-contract=off"]
 PYTHON = ("numpy", "torch")

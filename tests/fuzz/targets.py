@@ -1,10 +1,7 @@
 """The lifts of a batch of kernels, made runnable in each target."""
 
-from unittest.mock import patch
-
 from fuzz.calls import Outcome
 from fuzz.native import Library
-from fuzz.source import file_of
 from konrul import export, rewriting
 
 TARGETS = ("numpy", "torch", "c")
@@ -38,9 +35,4 @@ def python_runner(program, target):
 
 def c_runner(path, sources, lifted):
     """One build for all. `lifted` holds pairs of a kernel and its program."""
-    text = file_of(sources)
-    offsets = {source.name: text.index(source.text) + source.body_offset for source in sources}
-    # Asking clang where each body starts would take longer than all the rest.
-    with patch.object(rewriting.entry, "body_offset", lambda _, name, *__: offsets[name]):
-        rewritten = rewriting.Rewriter(path).rewrite(lifted)
-    return Library(sources, rewritten).run
+    return Library(sources, rewriting.Rewriter(path).rewrite(lifted)).run

@@ -6,6 +6,7 @@ Each command is a module with `register(commands)`. It imports what it needs onl
 from __future__ import annotations
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -46,6 +47,7 @@ def _parser(first: str) -> Parser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(50_000)  # imports and expression trees make many objects, and few cycles
     words = list(sys.argv[1:] if arguments is None else arguments)
     cut = words.index("--") if "--" in words else len(words)
     try:
