@@ -95,12 +95,25 @@ class Bounds:
             if atom is r.index:
                 if rising or falling:
                     return rest + slope * (r.start if rising else r.stop - 1)
-                return rest + slope * r.start - maximum(slope, -slope) * (r.extent - 1)
+                alone = rest + slope * r.start - maximum(slope, -slope) * (r.extent - 1)
+                return self._jointly(value, slope) or alone
             if not (rising or falling) or (bound := self._bound(atom, r, upper=falling)) is None:
                 return None
             value = rest + slope * bound
             return self._eliminate(value, r) if r.index in value.free else value
         return value
+
+    def _jointly(self, value: Poly, stride: Poly) -> Poly | None:
+        """Bounds `stride * (i - j)` as a whole. Index by index, it would seem twice as far."""
+        multiple = value.divide(stride)[0]
+        steps = Poly.sum(term for term in multiple.terms if any(a.indices for a in term[0]))
+        if stride.indices or len(steps.indices) < 2:
+            return None
+        up, down = self.upper_bound(steps), self.upper_bound(-steps)
+        if up is None or down is None:
+            return None
+        far = down if self.is_nonnegative(down - up, 2) else maximum(up, down)
+        return value - stride * steps - maximum(stride, -stride) * far
 
     def _bound(self, atom: Expr, r: Range, upper: bool) -> Poly | None:
         def bound(side: Expr) -> Poly | None:
