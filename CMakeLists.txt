@@ -34,6 +34,7 @@ add_library(analysis OBJECT
   konrul_pass/DebugInfo.cpp
   konrul_pass/Extract.cpp
   konrul_pass/Features.cpp
+  konrul_pass/Linking.cpp
   konrul_pass/Listing.cpp
   konrul_pass/Subscripts.cpp
   konrul_pass/Terms.cpp

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from konrul.errors import InputError
 from konrul.frontend.llvm import plugin
-from konrul.results import Answer, Lift, Report, Scan, Status, Strategy, Verdict
+from konrul.project.results import Scan
+from konrul.results import Answer, Lift, Report, Status, Strategy, Verdict
 
 if TYPE_CHECKING:
     from konrul.api import check, lift

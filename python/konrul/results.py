@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -85,23 +85,6 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         return {"version": 1, "functions": [function.to_json() for function in self.functions]}
-
-
-@dataclass(frozen=True)
-class Unread:
-    """A file that does not compile."""
-
-    file: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class Scan:
-    functions: tuple[Lift, ...]
-    unread: tuple[Unread, ...]
-
-    def to_json(self) -> dict[str, Any]:
-        return Report(self.functions, "").to_json() | {"unread": list(map(asdict, self.unread))}
 
 
 class Answer(StrEnum):

@@ -1,39 +1,23 @@
-"""Scanning folders and compilation databases, and the cache behind it."""
+"""Scanning folders and compilation databases."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import konrul
 import pytest
 from konrul.cli import main
+from project.projects import FILTER, MATVEC, database, each, scanned, write
 
-SCALE = (
-    '#include "lib/gain.h"\n'
-    "void scale(float *y, int n) { for (int i = 0; i < n; i++) y[i] *= GAIN; }\n"
-)
-MATVEC = (
-    "void matvec(float *y, float *a, float *x, int n) { for (int i = 0; i < n; i++)"
-    " for (int j = 0; j < n; j++) y[i] += a[i * n + j] * x[j]; }\n"
-)
-FILTER = "void iir(float *y, int n) { for (int i = 1; i < n; i++) y[i] = y[i] / y[i - 1] + 1; }\n"
+SCALE = '#include "lib/gain.h"\n' + each("y[i] * GAIN", "scale")
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.chdir(tmp_path)
+def project(own_folder):
     write("p/include/lib/gain.h", "#define GAIN 3\n")
     write("p/src/a.c", SCALE)
-
-
-def write(name, text):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_text(text)
-
-
-def einsum(path="p"):
-    (function,) = konrul.scan(path).functions
-    return function.einsum[0]
 
 
 def test_the_summary_ranks_lifts_and_lists_the_rest(capfd):
@@ -60,8 +44,40 @@ def test_a_database_gives_each_file_its_own_flags(capfd):
     assert main(["scan", "compile_commands.json", "--json"]) == 0
     report = json.loads(capfd.readouterr().out)
     (function,) = report["functions"]
-    assert "5" in function["einsum"][0]
+    assert function["einsum"] == ["y[i] = y[i] * 3.0 + 2.0"]
     assert report["unread"] == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gcc -Wp,-MMD,.a.o.d -nostdinc -Ip/include -D__KERNEL__ -std=gnu11 -fshort-wchar"
+        " -fno-PIE -fno-strict-aliasing -fno-delete-null-pointer-checks -O2 -fconserve-stack"
+        " -fno-allow-store-data-races -fno-stack-clash-protection -falign-functions=16"
+        " -Werror=date-time -Wno-maybe-uninitialized '-DKBUILD_MODNAME=\"a\"' -c -o a.o p/src/a.c",
+        "/bin/bash libtool --tag=CC --mode=compile gcc -DHAVE_CONFIG_H -I. -Ip/include -g -O2"
+        " -MT a.lo -MD -MP -MF .deps/a.Tpo -fPIC -DPIC -c -o .libs/a.o p/src/a.c",
+        "/usr/bin/cc @flags.rsp -flto=auto -fno-fat-lto-objects -Winvalid-pch -o a.o -c p/src/a.c",
+    ],
+    ids=["kernel", "autotools", "cmake"],
+)
+def test_real_command_lines_are_understood_and_write_nothing(command):
+    write("flags.rsp", "-isystem p/include\n-Ofast -save-temps\n")
+    path, before = database(command), set(Path().iterdir())
+    assert scanned(path)["scale"].einsum == ("y[i] = y[i] * 3.0",)
+    assert set(Path().iterdir()) - before == {Path("cache")}
+
+
+def test_what_the_plugin_saved_is_ported_without_its_sources(capfd):
+    write("gone.c", "#include <math.h>\n#include <stdlib.h>\n" + each("sqrtf(y[i])"))
+    clang = konrul.frontend.llvm.tool("clang")
+    command = [clang, f"-fpass-plugin={konrul.plugin()}", "-g", "-c", "gone.c"]
+    subprocess.run(command, env=os.environ | {"KONRUL_SAVE": "saved"}, check=True)
+    Path("gone.c").unlink()
+    assert main(["scan", "saved", "--html", "a.html", "--to", "numpy", "-o", "out"]) == 0
+    assert "The source file is not available" in Path("a.html").read_text()
+    assert Path("out/gone.py").exists()
+    assert subprocess.run([sys.executable, "-m", "pytest", "out"]).returncode == 0
 
 
 NULL = json.dumps([{"directory": ".", "file": "a.c", "command": "cc -D\0"}])
@@ -74,22 +90,11 @@ def test_a_bad_database_is_bad_input(text):
         konrul.scan("bad.json")
 
 
-def test_a_second_scan_is_remembered():
-    assert konrul.scan("p").functions[0].seconds == konrul.scan("p").functions[0].seconds
-
-
-def test_changed_and_newly_shadowed_headers_are_noticed():
-    assert "3" in einsum()
-    write("p/include/lib/gain.h", "#define GAIN 7\n")
-    assert "7" in einsum()
-    write("p/src/lib/gain.h", "#define GAIN 9\n")
-    assert "9" in einsum()
-
-
-def test_a_damaged_or_unwritable_cache_is_harmless(monkeypatch):
-    right = einsum()
-    (entry,) = Path("cache/konrul").iterdir()
-    entry.write_bytes(entry.read_bytes().replace(b"y[i]", b"z[i]"))
-    assert einsum() == right
-    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("p/src/a.c").resolve()))
-    assert einsum() == right
+@pytest.mark.parametrize(
+    "options",
+    ["-j 0", "--to torch", "-o out", "--to torch -o p/src/a.c", "--html p/src/a.c", "--html no/a"],
+)
+def test_bad_options_change_nothing(options, capfd):
+    assert main(["scan", "p", *options.split()]) == 2
+    assert capfd.readouterr().err.count("\n") == 1
+    assert Path("p/src/a.c").read_text() == SCALE

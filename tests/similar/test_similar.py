@@ -154,7 +154,7 @@ def test_nothing_to_compare_is_an_empty_report(folder):
     ("words", "message"),
     [
         (["missing.c"], "No such file"),
-        (["."], "has no C files"),
+        (["."], "has no C or C++ files"),
         ([".", "--within", "2"], "from 0 to 1"),
         ([".", "--timeout", "0"], "positive"),
     ],

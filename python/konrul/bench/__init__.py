@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from konrul import api, export
-from konrul.bench.arguments import Arguments, choose
+from konrul.bench.arguments import choose
+from konrul.bench.calling import Arguments
 from konrul.bench.runners import ORIGINAL, REWRITTEN, Runner, compiled, emitted
 from konrul.einsum.types import Number
 from konrul.errors import InputError, Refusal

@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from math import prod
 
 import numpy as np
 
+from konrul.bench.calling import Arguments
 from konrul.einsum.evaluate import Cells, Interpreter
 from konrul.einsum.expr import ONE, Array, Expr, Load, Poly, Range, Scalar, Storage
 from konrul.einsum.program import Loop, Program, statements
@@ -22,25 +23,6 @@ from konrul.export.plan.views import indices_of, view_of
 
 WORK = 1 << 26  # points, in the largest loop nest
 ELEMENTS = 1 << 23  # in the largest array
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """By their paths in C. A table of rows is a 2-D array."""
-
-    scalars: dict[str, Number]
-    arrays: dict[str, np.ndarray]
-    null: frozenset[str] = frozenset()
-
-    def __str__(self) -> str:
-        return ", ".join(f"{name}={value}" for name, value in self.scalars.items())
-
-    def copy(self) -> Arguments:
-        return replace(self, arrays={name: data.copy() for name, data in self.arrays.items()})
-
-    def restore(self, saved: Arguments) -> None:
-        for name, data in self.arrays.items():
-            data[...] = saved.arrays[name]
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Whole projects: their files and flags, scanning them, and remembering the results."""
+"""Whole projects: their files and flags, scanning them, and what is made of a scan."""

@@ -6,7 +6,8 @@ import json
 import os
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
@@ -14,8 +15,11 @@ from typing import Any
 
 from konrul.errors import InputError
 
+FOLDER = "-working-directory="
+_MAX_NESTING = 8  # of response files
 _SOURCES = (".c", ".cc", ".cpp", ".cxx")
 _HEADERS = (".h", ".hh", ".hpp")
+SUFFIXES = (*_SOURCES, *_HEADERS)
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,20 @@ class Unit:
     path: Path
     flags: tuple[str, ...]
 
+    @property
+    def folder(self) -> str | None:
+        """Where its build runs the compiler, if that is known."""
+        return next((f.removeprefix(FOLDER) for f in self.flags if f.startswith(FOLDER)), None)
 
-def find_units(path: Path, flags: Sequence[str]) -> list[Unit]:
-    """`path` is a folder, a compilation database or one source file. `flags` are added to all."""
+
+def find_units(path: Path, flags: Sequence[str], also: Sequence[str] = ()) -> list[Unit]:
+    """`path` is a folder, a compilation database or one source file. `flags` are added to all.
+
+    In a folder, files whose suffixes are in `also` count as sources too.
+    """
     try:
         if path.is_dir():
-            units = _in_folder(path)
+            units = _in_folder(path, (*_SOURCES, *also))
         elif path.suffix == ".json":
             units = _in_database(path)
         else:
@@ -38,20 +50,21 @@ def find_units(path: Path, flags: Sequence[str]) -> list[Unit]:
         raise InputError(f"{path}: {error.strerror}") from None
     if not units:
         raise InputError(f"{path}: it has no C or C++ files")
-    return [Unit(unit.path, (*unit.flags, *flags)) for unit in dict.fromkeys(units)]
+    added = tuple(_expanded(flags, Path()))
+    return [Unit(unit.path, (*unit.flags, *added)) for unit in dict.fromkeys(units)]
 
 
-def _in_folder(root: Path) -> list[Unit]:
+def _in_folder(root: Path, suffixes: Sequence[str]) -> list[Unit]:
     files = sorted(
         file
         for file in root.rglob("*")
-        if file.suffix in (*_SOURCES, *_HEADERS)
+        if file.suffix in SUFFIXES
         and not any(part.startswith(".") for part in file.relative_to(root).parts)
         and file.is_file()
     )
     folders = _header_folders(root, [file for file in files if file.suffix in _HEADERS])
     flags = tuple(word for folder in folders for word in ("-idirafter", str(folder)))
-    return [Unit(file, flags) for file in files if file.suffix in _SOURCES]
+    return [Unit(file, flags) for file in files if file.suffix in suffixes]
 
 
 def _header_folders(root: Path, headers: Sequence[Path]) -> list[Path]:
@@ -83,10 +96,22 @@ def _unit(entry: Any, base: Path) -> Unit:
     words = entry.get("arguments") or shlex.split(entry["command"])
     if "\0" in "".join([str(source), *words]):
         raise ValueError("an entry has a null character")
+    if "--mode=compile" in words:  # libtool's own options come first
+        words = words[words.index("--mode=compile") + 1 :]
     arguments = dropwhile(lambda word: not word.startswith(("-", "@")), words)  # past any launcher
     flags = (
-        f"@{folder / word[1:]}" if word.startswith("@") else word
-        for word in arguments
+        word
+        for word in _expanded(arguments, folder)
         if word != "--" and os.path.normpath(folder / word) != os.path.normpath(source)
     )
-    return Unit(source, (f"-working-directory={folder}", *flags))
+    return Unit(source, (f"{FOLDER}{folder}", *flags))
+
+
+def _expanded(words: Iterable[str], folder: Path, depth: int = _MAX_NESTING) -> Iterator[str]:
+    """With the words of each response file in its place. clang complains of one that is left."""
+    for word in words:
+        inner = None
+        if word.startswith("@") and depth:
+            with suppress(OSError, ValueError):
+                inner = shlex.split(os.fsdecode((folder / word[1:]).read_bytes()))
+        yield from [word] if inner is None else _expanded(inner, folder, depth - 1)
