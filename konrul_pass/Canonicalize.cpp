@@ -4,6 +4,8 @@
 #include "Extract.h"
 #include "Vectors.h"
 
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -77,20 +79,82 @@ void returnElements(Function &F, Argument &Slot) {
     }
 }
 
+constexpr StringRef RecordAttribute = "konrul-record";
+
+// The struct or complex number that it returns, if each return takes that from memory.
+const DIType *recordOf(const Function &F) {
+  DITypeRefArray Signature =
+      F.getSubprogram() ? F.getSubprogram()->getType()->getTypeArray() : nullptr;
+  const DIType *Type = Signature.size() ? bare(Signature[0]) : nullptr;
+  bool Plain = isAggregate(Type) && !elementOf(Type, "span") && !elementOf(Type, "array") &&
+               Type->getTag() != dwarf::DW_TAG_array_type;
+  bool FromMemory =
+      F.hasStructRetAttr() || all_of(instructions(F), [](const Instruction &I) {
+        return !isa<ReturnInst>(I) || (I.getNumOperands() && isa<LoadInst>(I.getOperand(0)));
+      });
+  return Plain && FromMemory ? Type : nullptr;
+}
+
+void copyMember(IRBuilder<> &Builder, Value *To, Value *From, uint64_t Offset,
+                const DIType *Member) {
+  auto *Basic = dyn_cast<DIBasicType>(Member);
+  unsigned Encoding = Basic ? Basic->getEncoding() : 0;
+  unsigned Parts = Encoding == dwarf::DW_ATE_complex_float ? 2 : 1;
+  uint64_t Bytes = Member->getSizeInBits() / 8 / Parts;
+  for (unsigned Part = 0; Part < Parts; ++Part, Offset += Bytes) {
+    auto At = [&](Value *Base) {
+      return Builder.CreateConstGEP1_64(Builder.getInt8Ty(), Base, Offset);
+    };
+    if (!Basic || Bytes > 8) {
+      Builder.CreateMemCpy(At(To), Align(), At(From), Align(), Bytes);
+      continue;
+    }
+    Type *Real = Bytes == 4 ? Builder.getFloatTy() : Builder.getDoubleTy();
+    bool IsReal = Bytes >= 4 && (Parts == 2 || Encoding == dwarf::DW_ATE_float);
+    Type *Number = IsReal ? Real : Builder.getIntNTy(8 * Bytes);
+    Builder.CreateAlignedStore(Builder.CreateAlignedLoad(Number, At(From), Align()), At(To),
+                               Align());
+  }
+}
+
+// Builds the record in a local variable, and copies it to the last argument member by member.
+void returnMembers(Function &F, const DIType *Record, Argument *Slot) {
+  IRBuilder<> Builder(&*F.getEntryBlock().getFirstInsertionPt());
+  Value *Local = nullptr;
+  if (Slot)
+    Slot->replaceAllUsesWith(Local = Builder.CreateAlloca(Slot->getParamStructRetType()));
+  for (BasicBlock &Block : F)
+    if (auto *Return = dyn_cast<ReturnInst>(Block.getTerminator())) {
+      auto *Packed = cast_or_null<LoadInst>(Return->getReturnValue());
+      Builder.SetInsertPoint(Packed ? cast<Instruction>(Packed) : Return);
+      forEachMember(Record, [&](uint64_t Offset, const DIType *Member) {
+        copyMember(Builder, F.getArg(F.arg_size() - 1),
+                   Packed ? Packed->getPointerOperand() : Local, Offset, Member);
+      });
+      IRBuilder<>(Return).CreateRetVoid();
+      Return->eraseFromParent();
+      if (Packed && Packed->use_empty())
+        Packed->eraseFromParent();
+    }
+  F.addFnAttr(RecordAttribute);
+}
+
 // Undoes the ABI. Each parameter's stack slot is filled again, at the point where its debug record
 // says that it is ready, from an argument of its own.
 Function *passAggregatesByPointer(Function &F) {
   auto Parameters = parametersOf(F);
   bool ReturnsVector = F.hasStructRetAttr() && F.getSubprogram() &&
                        elementOf(F.getSubprogram()->getType()->getTypeArray()[0], "vector");
-  if (!ReturnsVector && none_of(Parameters, [](auto *P) { return P && isAggregate(P->getType()); }))
+  const DIType *Record = ReturnsVector ? nullptr : recordOf(F);
+  if (!ReturnsVector && !Record &&
+      none_of(Parameters, [](auto *P) { return P && isAggregate(P->getType()); }))
     return &F;
   SmallVector<DbgVariableRecord *> Slots(Parameters.size());
   for (Instruction &I : F.getEntryBlock())
     for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
       if (Record.isDbgDeclare() && is_contained(Parameters, Record.getVariable()))
         Slots[Record.getVariable()->getArg() - 1] = &Record;
-  if (is_contained(Slots, nullptr) || (F.hasStructRetAttr() && !ReturnsVector))
+  if (is_contained(Slots, nullptr) || (F.hasStructRetAttr() && !ReturnsVector && !Record))
     return &F;
 
   IRBuilder<> Builder(F.getContext());
@@ -100,9 +164,13 @@ Function *passAggregatesByPointer(Function &F) {
     bool Direct = Local && !isAggregate(Slot->getVariable()->getType());
     Types.push_back(Direct ? Local->getAllocatedType() : Builder.getPtrTy());
   }
-  auto *Plain = Function::Create(
-      FunctionType::get(ReturnsVector ? Builder.getPtrTy() : F.getReturnType(), Types, false),
-      F.getLinkage(), "", F.getParent());
+  Type *Result = ReturnsVector ? Builder.getPtrTy() : F.getReturnType();
+  if (Record) {
+    Types.push_back(Builder.getPtrTy());
+    Result = Builder.getVoidTy();
+  }
+  auto *Plain =
+      Function::Create(FunctionType::get(Result, Types, false), F.getLinkage(), "", F.getParent());
   Plain->takeName(&F);
   Plain->setSubprogram(F.getSubprogram());
   Plain->splice(Plain->end(), &F);
@@ -135,6 +203,8 @@ Function *passAggregatesByPointer(Function &F) {
   }
   if (ReturnsVector)
     returnElements(*Plain, *F.getArg(0));
+  if (Record)
+    returnMembers(*Plain, Record, F.hasStructRetAttr() ? F.getArg(0) : nullptr);
   for (Argument &Old : F.args()) {
     for (User *Use : make_early_inc_range(Old.users()))
       if (auto *Store = dyn_cast<StoreInst>(Use))
@@ -184,7 +254,18 @@ void run(Function &F, Analyses &Managers, StringRef Pipeline) {
   Passes.run(F, Managers.Functions);
 }
 
+// The ABI packs a small struct that an inlined call returns into one value.
+void unpackResults(Function &F) {
+  for (Instruction &I : instructions(F))
+    if (auto *Part = dyn_cast<ExtractValueInst>(&I))
+      if (Value *Known = FindInsertedValue(Part->getAggregateOperand(), Part->getIndices()))
+        Part->replaceAllUsesWith(Known);
+}
+
 void splitVectors(Function &F, Analyses &Managers) {
+  expandComplexCalls(F);
+  unpackResults(F);
+  Managers.Functions.clear();
   if (none_of(instructions(F), [](Instruction &I) { return I.getType()->isVectorTy(); }))
     return;
   expandVectorIntrinsics(F);
@@ -245,6 +326,8 @@ void shrink(Function &F, Analyses &Managers) {
   F.removeFnAttr(Attribute::MinSize);
   run(F, Managers, "loop(loop-rotate),instsimplify,loop-simplify");
 }
+
+bool returnsRecord(const Function &F) { return F.hasFnAttribute(RecordAttribute); }
 
 bool reportsError(const Function &F) {
   bool Jumps = F.getName().contains("longjmp");

@@ -36,6 +36,9 @@ private:
 /// Optimises for size, as if no two arguments overlapped. Only measuring may assume that.
 void shrink(llvm::Function &F, Analyses &Managers);
 
+/// Whether the last argument is no parameter, but the place for a struct or a complex result.
+bool returnsRecord(const llvm::Function &F);
+
 /// Whether a call to this function reports an error, and so ends a path that needs no lift.
 bool reportsError(const llvm::Function &F);
 

@@ -16,8 +16,9 @@ bool isPointer(const DIType *Type) {
 }
 
 bool isStruct(const DIType *Type) {
-  return Type && (Type->getTag() == dwarf::DW_TAG_structure_type ||
-                  Type->getTag() == dwarf::DW_TAG_class_type);
+  return Type &&
+         (Type->getTag() == dwarf::DW_TAG_structure_type ||
+          Type->getTag() == dwarf::DW_TAG_class_type || Type->getTag() == dwarf::DW_TAG_union_type);
 }
 
 SmallVector<const DIDerivedType *> fieldsOf(const DIType *Struct) {
@@ -27,6 +28,9 @@ SmallVector<const DIDerivedType *> fieldsOf(const DIType *Struct) {
         Field && Field->getTag() == dwarf::DW_TAG_member && !Field->isBitField() &&
         !Field->isStaticMember())
       Fields.push_back(Field);
+  // A union goes by its first member. An access that does not suit that one is refused.
+  if (Struct->getTag() == dwarf::DW_TAG_union_type && !Fields.empty())
+    Fields.truncate(Fields[0]->getSizeInBits() == Struct->getSizeInBits());
   return Fields;
 }
 
@@ -96,6 +100,14 @@ bool isAggregate(const DIType *Type) {
   return isa_and_nonnull<DICompositeType>(Type) && !Type->isTypePassByReference();
 }
 
+void forEachMember(const DIType *Type, function_ref<void(uint64_t, const DIType *)> Visit,
+                   uint64_t Offset) {
+  if (Type = bare(Type); !isStruct(Type))
+    return Visit(Offset, Type);
+  for (const DIDerivedType *Field : fieldsOf(Type))
+    forEachMember(Field->getBaseType(), Visit, Offset + Field->getOffsetInBits() / 8);
+}
+
 std::vector<const DILocalVariable *> parametersOf(const Function &F) {
   std::vector<const DILocalVariable *> Parameters;
   const DISubprogram *Source = F.getSubprogram();
@@ -161,6 +173,14 @@ json::Object TypeTable::describe(const DIType *Type) {
     for (const DIDerivedType *Field : fieldsOf(Type))
       Fields.push_back(json::Array{Field->getName().str(), Field->getOffsetInBits() / 8,
                                    add(Field->getBaseType())});
+    if (any_of(cast<DICompositeType>(Type)->getElements(),
+               [](const DINode *Node) {
+                 auto *Field = dyn_cast<DIDerivedType>(Node);
+                 return Field &&
+                        (Field->isBitField() || Field->getTag() == dwarf::DW_TAG_inheritance);
+               }) ||
+        Fields.empty())
+      Row["has_others"] = true;
     Row["kind"] = "struct";
     Row["fields"] = std::move(Fields);
   }

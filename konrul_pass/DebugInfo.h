@@ -16,6 +16,12 @@ const llvm::DIType *bare(const llvm::DIType *Type);
 /// A structure, union or complex number, which the ABI may split into several arguments.
 bool isAggregate(const llvm::DIType *Type);
 
+/// Calls `Visit` with the offset in bytes and the type of everything in a struct but nested
+/// structs.
+void forEachMember(const llvm::DIType *Type,
+                   llvm::function_ref<void(uint64_t, const llvm::DIType *)> Visit,
+                   uint64_t Offset = 0);
+
 /// The element type of a `std::vector`, `span` or `array` of numbers, whichever `Name` says.
 const llvm::DIType *elementOf(const llvm::DIType *Type, llvm::StringRef Name);
 

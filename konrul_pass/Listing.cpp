@@ -79,6 +79,7 @@ public:
     return json::Object{{"parameters", std::move(Parameters)},
                         {"arguments", std::move(Arguments)},
                         {"returns", Returns},
+                        {"returns_record", returnsRecord(F)},
                         {"blocks", std::move(Blocks)},
                         {"loops", std::move(Loops)},
                         {"reducible", !containsIrreducibleCFG<const BasicBlock *>(Order, Info)},

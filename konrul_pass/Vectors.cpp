@@ -4,8 +4,9 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
-
+#include "llvm/IR/Module.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -114,7 +115,90 @@ Type *lanesOf(Value *V, unsigned Depth = 0) {
   return nullptr;
 }
 
+using Pair = std::array<Value *, 2>;
+
+// As GCC's library has it: floats by the plain formula in double, and doubles by Smith's method.
+Pair quotient(IRBuilder<> &B, Pair Top, Pair Bottom, bool WereFloats) {
+  auto Sum = [&](Value *X, Value *Y, Value *Z) { return B.CreateFAdd(B.CreateFMul(X, Y), Z); };
+  auto [P, Q] = Top;
+  auto [C, D] = Bottom;
+  if (WereFloats) {
+    Value *Norm = Sum(C, C, B.CreateFMul(D, D)), *QC = B.CreateFMul(Q, C);
+    return {B.CreateFDiv(Sum(P, C, B.CreateFMul(Q, D)), Norm),
+            B.CreateFDiv(B.CreateFSub(QC, B.CreateFMul(P, D)), Norm)};
+  }
+  Value *Width = B.CreateUnaryIntrinsic(Intrinsic::fabs, C);
+  Value *Steep = B.CreateFCmpOLT(Width, B.CreateUnaryIntrinsic(Intrinsic::fabs, D));
+  Value *Small = B.CreateSelect(Steep, C, D), *Large = B.CreateSelect(Steep, D, C);
+  Value *First = B.CreateSelect(Steep, P, Q), *Second = B.CreateSelect(Steep, Q, P);
+  Value *Ratio = B.CreateFDiv(Small, Large), *Norm = Sum(Small, Ratio, Large);
+  Value *Real = B.CreateFDiv(Sum(First, Ratio, Second), Norm);
+  Value *Imaginary = B.CreateFDiv(B.CreateFSub(B.CreateFMul(Second, Ratio), First), Norm);
+  return {Real, B.CreateSelect(Steep, Imaginary, B.CreateFNeg(Imaginary))};
+}
+
+// The library rescales extreme operands and mends infinities. That path gets a dead end, which a
+// precondition then rules out.
+void excludeExtremes(CallInst &Call, Pair Top, Pair Bottom) {
+  IRBuilder<> B(&Call);
+  auto Size = [&](Pair Parts) {
+    Value *Real = B.CreateUnaryIntrinsic(Intrinsic::fabs, Parts[0]);
+    return B.CreateMaxNum(Real, B.CreateUnaryIntrinsic(Intrinsic::fabs, Parts[1]));
+  };
+  Value *Divisor = Size(Bottom), *Largest = B.CreateMaxNum(Size(Top), Divisor);
+  Value *Tiny = B.CreateFCmpOLT(Divisor, ConstantFP::get(B.getDoubleTy(), 1e-150));
+  Value *Huge = B.CreateFCmpOGT(Largest, ConstantFP::get(B.getDoubleTy(), 1e150));
+  B.SetInsertPoint(SplitBlockAndInsertIfThen(B.CreateOr(Tiny, Huge), &Call, /*Unreachable=*/true));
+  B.CreateIntrinsic(Intrinsic::trap, {}, {});
+}
+
+Value *divide(CallInst &Call) {
+  IRBuilder<> B(&Call);
+  Type *Part = Call.getArgOperand(0)->getType();
+  auto Wide = [&](unsigned At) { return B.CreateFPExt(Call.getArgOperand(At), B.getDoubleTy()); };
+  Pair Top{Wide(0), Wide(1)}, Bottom{Wide(2), Wide(3)};
+  excludeExtremes(Call, Top, Bottom);
+  B.SetInsertPoint(&Call);
+  Value *Result = PoisonValue::get(Call.getType());
+  for (auto [At, Each] : enumerate(quotient(B, Top, Bottom, Part->isFloatTy())))
+    Result = Call.getType()->isVectorTy()
+                 ? B.CreateInsertElement(Result, B.CreateFPTrunc(Each, Part), At)
+                 : B.CreateInsertValue(Result, B.CreateFPTrunc(Each, Part), At);
+  return Result;
+}
+
+Value *modulus(CallInst &Call) {
+  IRBuilder<> B(&Call);
+  Type *Part = Call.getType();
+  auto Operand = [&](unsigned At) {
+    return Call.arg_size() == 2 ? Call.getArgOperand(At)
+                                : B.CreateExtractElement(Call.getArgOperand(0), At);
+  };
+  StringRef Name = Part->isFloatTy() ? "hypotf" : "hypot";
+  return B.CreateCall(Call.getModule()->getOrInsertFunction(Name, Part, Part, Part),
+                      {Operand(0), Operand(1)});
+}
+
+Value *expandComplex(CallInst &Call) {
+  Function *Callee = Call.getCalledFunction();
+  StringRef Name = Callee && Callee->isDeclaration() ? Callee->getName() : "";
+  if ((Name == "__divsc3" || Name == "__divdc3") && Call.arg_size() == 4)
+    return divide(Call);
+  bool InLanes = Call.arg_size() == 1 && Call.getArgOperand(0)->getType()->isVectorTy();
+  bool Unpacked = InLanes || Call.arg_size() == 2;
+  return (Name == "cabs" || Name == "cabsf") && Unpacked ? modulus(Call) : nullptr;
+}
+
 } // namespace
+
+void expandComplexCalls(Function &F) {
+  for (Instruction *I : SmallVector<Instruction *>(make_pointer_range(instructions(F))))
+    if (auto *Call = dyn_cast<CallInst>(I))
+      if (Value *Plain = expandComplex(*Call)) {
+        Call->replaceAllUsesWith(Plain);
+        Call->eraseFromParent();
+      }
+}
 
 void restoreLanes(Function &F) {
   DenseMap<std::pair<Value *, Type *>, Value *> Done;

@@ -11,4 +11,7 @@ void restoreLanes(llvm::Function &F);
 /// Rewrites the intrinsics that have an exact equivalent in plain vector instructions.
 void expandVectorIntrinsics(llvm::Function &F);
 
+/// Replaces the library's complex division and `cabs`, which pass pairs, by real arithmetic.
+void expandComplexCalls(llvm::Function &F);
+
 } // namespace konrul

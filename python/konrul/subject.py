@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from konrul.einsum.expr import Array, Load, Scalar, Storage
-from konrul.einsum.program import Assign, Program, Statement
+from konrul.einsum.program import Assign, Program, ReadsAhead, Statement
 from konrul.einsum.scope import Scope
 from konrul.einsum.text import show
 from konrul.errors import Refusal
@@ -59,6 +59,6 @@ def _plain(statement: Statement, arrays: set[Array]) -> Statement:
 def _covers(tree: Tree, program: Program) -> bool:
     known = {condition for case in cases(tree) for condition in case.facts.assumed.conditions}
     try:
-        return len(prove(tree, program)) <= len(known)
+        return sum(not isinstance(p, ReadsAhead) for p in prove(tree, program)) <= len(known)
     except Refusal:
         return False

@@ -31,6 +31,7 @@ class _Kernel(Terms):
         self.locals, self.result = {}, None
         shapes = [self.map, self.map, self.updates, self.reduce, self.reduce, self.extremum]
         rarer = [self.carry, self.scratch, self.cells, self.walk, self.steps, self.partial_sums]
+        rarer += [self.search, self.search, self.states, self.scatter, self.pivot]
         count = self.pick(1, 1, 1, 2)
         if self.maybe(0.15):
             body = block(self)
@@ -187,6 +188,72 @@ class _Kernel(Terms):
             self.chance.shuffle(lines)
         self.result = self.pick(None, self.result, s, self.local("c", c))
         return self.nest(indices, " ".join(lines))
+
+    def search(self):
+        """A loop that the data may end, with work before and after the test."""
+        outer, inner = self.split()
+        indices, s, at = outer + inner, self.local("s"), self.local("at", "int")
+        x = self.element(self.pick(*"aaaby"), indices)
+        test = f"{x} {self.pick('<', '>', '==', '!=')} {self.leaf(indices, [s] * self.maybe(0.1))}"
+        if self.maybe(0.3):
+            test = f"{test} {self.pick('&&', '||')} {self.condition(indices)}"
+        self.result = self.pick(s, at)
+        leave = self.pick("break;", "break;", f"return {self.leaf(indices, [s, at])};")
+        found = self.pick("", f"{at} = {inner[-1]};", f"{s} = {x};", self.store(indices, depth=1))
+        lines = [f"if ({test}) {{ {found} {leave} }}"]
+        work = [f"{s} += {self.value(indices, depth=1)};", self.store(indices, depth=1), f"{at}++;"]
+        work.append(f"if ({self.condition(indices)}) return {self.constant()};")
+        lines += self.chance.sample(work, self.pick(0, 0, 1, 1, 2))
+        self.chance.shuffle(lines)
+        if not outer:
+            return self.nest(inner, " ".join(lines))
+        after = f"{self.element('z', outer)} = {self.pick(s, at)};"
+        before = f"{s} = 0; {at} = -1;"
+        return self.nest(outer, f"{before} {self.nest(inner, ' '.join(lines), outer)} {after}")
+
+    def states(self):
+        """Bits, flags, signs and hashes."""
+        outer, inner = self.split()
+        indices, s = outer + inner, self.local("s")
+        term, test = self.value(indices, depth=1), self.condition(indices)
+        changes = [f"{s} = -{s};", f"{s} = !{s};", f"{s} = 1 - {s};", f"{s} = {s} != ({test});"]
+        changes += [f"{s} = {s} {self.pick('&&', '||')} {test};", f"{s} = alpha - {s};"]
+        if not self.real:
+            changes += [f"{s} {symbol}= {each};" for symbol in "&|^" for each in (term, test)]
+            changes.append(f"{s} = {s} * {self.pick(3, 31, 'alpha')} + {term};")
+            changes.append(f"{s} = {s} << {self.pick(1, 3, 8)} {self.pick(*'|^+&')} {term};")
+        body = self.guarded(self.pick(*changes), indices, probability=0.3)
+        if self.maybe(0.3):
+            body += self.store(indices, [s] * 3, depth=1)
+        before = f"{s} = {self.pick(0, 1, 1, -1, 'alpha')};"
+        return self.finish(outer, before, inner, body, s)
+
+    def scatter(self):
+        indices = self.indices()
+        i, j = indices[0], indices[-1]
+        places = [f"idx[{i}]", f"idx[{j}]", f"idx[{i}] * m + {j}", f"{i} * 8 + idx[{j}]"]
+        places += [f"2 * idx[{i}]", f"2 * idx[{i}] + 1", f"idx[{i} + {j}]"]
+        array = self.pick(*(name for name in "yz" if name not in self.rows))
+        lines = [
+            self.guarded(
+                f"{array}[{self.pick(*places)}] = {self.value(indices, depth=1)};", indices
+            )
+            for _ in range(self.pick(1, 1, 2))
+        ]
+        return self.nest(indices, " ".join(lines))
+
+    def pivot(self):
+        """Each iteration reads an element, or a row, that one of them overwrites."""
+        if self.maybe(0.5):
+            fixed = [f"z[{self.pick(0, 2, 'k', 'n - 1')}]" for _ in range(self.pick(1, 1, 2))]
+            line = f"z[i] {self.pick('=', '+=', '*=')} {self.value(('i',), fixed * 3, 1)};"
+            return self.nest(("i",), self.guarded(line, ("i",), fixed))
+        own, path = "z[i * n + j]", f"z[i * n + p] {self.pick(*'+-')} z[p * n + j]"
+        line = self.pick(f"if ({path} < {own}) {own} = {path};", f"{own} = {path};")
+        return (
+            "for (int p = 0; p < n && p < 2; p++) for (int i = 0; i < n; i++) "
+            f"for (int j = 0; j < n; j++) {line}"
+        )
 
     def scratch(self):
         kind, outer = self.local_type(), self.pick((), (), ("j",))

@@ -15,7 +15,10 @@ REFUSALS = [
     ("x[(int)x[i]] = i", f"3:16: an element of x reads x[i + 1], {EARLIER}"),
     ("x[i] = rand()", "3:16: it calls rand, whose effects are unknown"),
     ("free(x)", "3:9: it frees x, which belongs to the caller"),
-    ("if (x[i] < 0) break; else x[i]++", "2:5: when this loop ends depends on the data"),
+    (
+        "if (x[i - 1] < 0) break; else x[i]++",
+        "2:5: when this loop ends depends on what it computes",
+    ),
     ("x[i--]++", "2:5: no counter brings this loop to an end"),
     ("x[i *= 2]++", "2:5: when this loop ends depends on a variable that has no fixed step"),
     ("x[i] = ((int *)x)[0]", "3:16: x is accessed as a type other than its own"),

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field, replace
 
 from konrul.einsum import build, libm, syntax
 from konrul.einsum.expr import (
+    BITWISE,
     TRUE,
     ZERO,
     Array,
     Expr,
     Index,
+    Last,
     Load,
     NotNull,
     Op,
@@ -30,6 +32,7 @@ from konrul.einsum.program import (
     Return,
     Statement,
     Temporary,
+    ranked,
 )
 from konrul.einsum.rewrite import substitute_poly
 from konrul.einsum.scope import Bounds, Scope
@@ -37,7 +40,6 @@ from konrul.einsum.syntax import Binder, Function, Name, Number, Operation, Redu
 from konrul.einsum.types import Type, common, promote
 from konrul.errors import InputError
 
-REDUCTIONS = {"sum": Op.ADD, "product": Op.MUL, "maximum": Op.MAX, "minimum": Op.MIN}
 EXTREMES = {"min": Op.MIN, "max": Op.MAX, "fmin": Op.MIN, "fmax": Op.MAX}
 CONSTANTS = {"INFINITY": math.inf, "NAN": math.nan}
 _RELATIONS = {"<": Op.LT, "<=": Op.LE, "==": Op.EQ, "!=": Op.NE, ">": Op.LT, ">=": Op.LE}
@@ -127,7 +129,7 @@ class _Binder:
         own = [n for s in syntax.children(target) for n in syntax.free_names(s) if n not in known]
         binders = [Binder(name) for name in dict.fromkeys(own) if name not in named]
         inner, ranges = self.enter([*binders, *named.values()], [target, value])
-        guard = inner.condition(equation.guard) if equation.guard else TRUE
+        guard = inner.guard(equation.guard, equation.symbol == "=") if equation.guard else TRUE
         returns = self.scope.signature.returns
         is_new = target.name not in known
         if target == syntax.RETURN:
@@ -152,9 +154,10 @@ class _Binder:
             total = build.cast(_arithmetic(equation.symbol[0], place, added), place.type)
         else:
             total = inner.result(value, place.type)
-        if (addend := build.addend(total, place)) is not None:
+        write = Assign(place, total, ranges, guard)
+        if (addend := build.addend(total, place)) is not None and ranked(write)[1] is None:
             return Accumulate(place, addend, ranges, guard)
-        return Assign(place, total, ranges, guard)
+        return write
 
     def definition(
         self, equation: syntax.Equation, ranges: tuple[Range, ...], guard: Expr
@@ -204,8 +207,10 @@ class _Binder:
     def reduction(self, term: Reduction, destination: Type | None = None) -> Expr:
         """A sum that goes straight into a wider type is accumulated in that type."""
         inner, ranges = self.enter(term.binders, [term.body])
-        op, body = REDUCTIONS[term.name], _typed(inner.term(term.body))
+        op, body = syntax.REDUCTIONS[term.name], _typed(inner.term(term.body))
         kind: Type = Type.I64 if body.type is Type.INT else body.type
+        if op in BITWISE and kind.is_float:
+            raise BindError(f"{term.name} needs integers")
         if op in (Op.ADD, Op.MUL) or kind is Type.BOOL:
             kind = promote(kind)
             if (
@@ -294,6 +299,16 @@ class _Binder:
             max(kinds, key=lambda t: t.bits, default=Type.F64) if known.name == name else Type.F32
         )
         return build.call(known.name, [_converted(value, kind) for value in values], kind)
+
+    def guard(self, term: Term, assigns: bool) -> Expr:
+        match term:
+            case Function("last", (rank,)) if assigns:
+                return Last(self.size(rank))
+            case Operation("&&", (left, right)):
+                first = self.guard(left, assigns)
+                again = assigns and not any(isinstance(p, Last) for p in build.parts(Op.AND, first))
+                return build.all_of([first, self.guard(right, again)])
+        return self.condition(term)
 
     def condition(self, term: Term) -> Expr:
         match term:

@@ -8,6 +8,7 @@ from functools import lru_cache, reduce
 
 from konrul.einsum.arithmetic import compute
 from konrul.einsum.expr import (
+    BITWISE,
     COMPARISONS,
     FALSE,
     ONE,
@@ -39,6 +40,8 @@ def identity(op: Op, kind: Type) -> Expr:
     """The value of a reduction over no terms."""
     if op in (Op.ADD, Op.MUL):
         return const(int(op is Op.MUL), kind)
+    if op in BITWISE:
+        return const(-int(op is Op.AND), kind)
     return const(math.nan if kind.is_float else kind.highest if op is Op.MIN else kind.lowest, kind)
 
 
@@ -64,6 +67,8 @@ def apply(op: Op, *args: Expr) -> Expr:
         case Op.NEG, (Apply(Op.NEG, (inner,)),):
             return inner
         case (Op.MUL | Op.DIV, (kept, Const(1))) | (Op.MUL, (Const(1), kept)):
+            return kept
+        case (Op.XOR, (kept, Const(0))) | (Op.XOR, (Const(0), kept)):
             return kept
         case (Op.ADD | Op.SUB | Op.OR, (kept, Const(0))) | (Op.ADD | Op.OR, (Const(0), kept)) if (
             kind.is_integer or (isinstance(kept, Reduce) and kept.op is Op.ADD)
@@ -153,6 +158,17 @@ def reduction(op: Op, ranges: Sequence[Range], body: Expr) -> Expr:
     ):
         return Reduce(op, (*ranges, *body.ranges), body.body)
     return Reduce(op, tuple(ranges), body)
+
+
+def somewhere(ranges: Sequence[Range], condition: Expr) -> Expr:
+    """Whether the condition holds at any point of the ranges."""
+    return apply(Op.NE, reduction(Op.MAX, ranges, cast(condition, Type.U8)), const(0, Type.U8))
+
+
+def position(op: Op, over: Range, condition: Expr) -> Poly:
+    """The first (MIN) or last (MAX) index at which the condition holds, or else the identity."""
+    here = select(condition, cast(Poly.of(over.index), Type.I64), identity(op, Type.I64))
+    return Poly.of(reduction(op, [over], here))
 
 
 def addend(value: Expr, current: Expr) -> Expr | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from konrul.einsum import build, syntax
-from konrul.einsum.bind import REDUCTIONS, default_bounds, has_data, operand_type
+from konrul.einsum.bind import default_bounds, has_data, operand_type
 from konrul.einsum.expr import (
     COMPARISONS,
     TRUE,
@@ -18,6 +18,7 @@ from konrul.einsum.expr import (
     Const,
     Expr,
     Index,
+    Last,
     Load,
     Monomial,
     NotNull,
@@ -34,7 +35,7 @@ from konrul.einsum.scope import Scope
 from konrul.einsum.syntax import Binder, Function, Name, Number, Operation, Reduction, Tensor, Term
 from konrul.einsum.types import Type, promote
 
-_REDUCTION_NAMES = {op: name for name, op in REDUCTIONS.items()}
+_REDUCTION_NAMES = {op: name for name, op in syntax.REDUCTIONS.items()}
 _MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!="}
 
 
@@ -141,9 +142,13 @@ class Describer:
                 return _literal(value, kind)
             case Scalar(name):
                 return Name(name)
+            case Last(rank):
+                return Function("last", (self.size(rank),))
             case NotNull(name):
                 return Operation("!=", (Name(name), Name("NULL")))
             case Load(array):
+                if array.storage is Storage.FIELD and self.scope.subscripts(expr) == (ZERO,):
+                    return Name(array.name)
                 subscripts = tuple(map(self.size, self.scope.subscripts(expr)))
                 return Tensor(array.name, subscripts) if subscripts else Name(array.name)
             case Call(function, args):
@@ -289,7 +294,9 @@ def _narrowed(term: Term, kind: Type) -> Term:
 
 
 def _relation(op: Op, left: Term, right: Term) -> Term:
-    swap = not syntax.free_names(left) and not isinstance(left, Tensor)
+    swap = not syntax.free_names(left) and not any(
+        isinstance(t, Tensor) for t in syntax.subterms(left)
+    )
     return Operation(_MIRRORED[op], (right, left)) if swap else Operation(op, (left, right))
 
 

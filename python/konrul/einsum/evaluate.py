@@ -10,6 +10,7 @@ from math import prod
 from konrul.einsum import build
 from konrul.einsum.arithmetic import compute
 from konrul.einsum.expr import (
+    ZERO,
     Apply,
     Call,
     Const,
@@ -22,7 +23,7 @@ from konrul.einsum.expr import (
     Reduce,
     Storage,
 )
-from konrul.einsum.program import Accumulate, If, Loop, Program, Return, Statement, Write
+from konrul.einsum.program import Accumulate, If, Loop, Program, Return, Statement, Write, ranked
 from konrul.einsum.types import Number, Type
 
 Cells = MutableMapping[tuple[int, ...], Number]
@@ -65,13 +66,13 @@ class Interpreter:
         return result
 
     def write(self, statement: Write) -> None:
-        target = statement.target
+        target, (guard, rank) = statement.target, ranked(statement)
         updates = [
-            (self.element(target), self.evaluate(statement.value))
+            (self.evaluate(rank or ZERO), self.element(target), self.evaluate(statement.value))
             for _ in self.points(statement.ranges)
-            if self.evaluate(statement.guard)
+            if self.evaluate(guard)
         ]
-        for element, value in updates:
+        for _, element, value in sorted(updates, key=lambda update: update[0]):
             cells = self.arrays[target.array.name]
             if isinstance(statement, Accumulate):
                 value = compute(Op.ADD, target.type, self.read(target, element), value)

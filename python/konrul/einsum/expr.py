@@ -44,6 +44,7 @@ class Op(StrEnum):
 
 
 COMPARISONS = frozenset({Op.LT, Op.LE, Op.EQ, Op.NE})
+BITWISE = (Op.AND, Op.OR, Op.XOR)
 COMMUTATIVE = frozenset({Op.ADD, Op.MUL, Op.AND, Op.OR, Op.XOR, Op.MIN, Op.MAX, Op.EQ, Op.NE})
 
 
@@ -51,6 +52,7 @@ class Storage(StrEnum):
     POINTER = "pointer"  # `T *`: one subscript, the element's offset
     COMPLEX = "complex"  # `T _Complex *`: one subscript, over interleaved parts
     ROWS = "rows"  # `T **`: two subscripts
+    FIELD = "field"  # `p[i].x`: one subscript, over that member of each struct in turn
     TEMPORARY = "temporary"  # one subscript an axis; see `Program.temporaries`
     TABLE = "table"  # constants, with one subscript; see `Program.tables`
 
@@ -192,6 +194,21 @@ class Call(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Last(Expr):
+    """One of the conditions of an assignment's guard, and meaningless anywhere else.
+
+    Of the points that meet the others and share a target, it holds at the one of highest rank.
+    """
+
+    rank: Poly
+    type = Type.BOOL
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.rank,)
+
+
+@dataclass(frozen=True, eq=False)
 class Range(Node):
     """`start <= index < stop`, which may be empty. The bounds may use the indices outside it."""
 
@@ -210,7 +227,7 @@ class Range(Node):
 
 @dataclass(frozen=True, eq=False)
 class Reduce(Expr):
-    """`body` combined by ADD, MUL, MIN or MAX over nested ranges, in any order.
+    """`body` combined by ADD, MUL, MIN, MAX or a BITWISE operator over nested ranges, in any order.
 
     Over no terms it is `build.identity(op, type)`. A scan is a reduction whose range ends at an
     outer index, and an argmax is the MIN of the positions that reach the MAX.

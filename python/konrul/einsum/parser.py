@@ -10,6 +10,7 @@ from lark import Lark, LarkError, Token, Transformer, UnexpectedInput, v_args
 from lark.indenter import Indenter
 
 from konrul.einsum.syntax import (
+    REDUCTIONS,
     RETURN,
     Binder,
     Branch,
@@ -79,8 +80,6 @@ NAME: /(?!(return|for|if|else)\b)[^\W\d][\w$]*(\.[^\W\d][\w$]*)*/
 NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
 %ignore /\s+/
 """
-
-REDUCTIONS = ("sum", "product", "maximum", "minimum")
 
 
 class _Blocks(Indenter):

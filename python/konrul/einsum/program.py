@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from konrul.einsum.expr import FALSE, TRUE, Array, Expr, Load, Poly, Range
+from konrul.einsum import build
+from konrul.einsum.expr import FALSE, TRUE, Array, Expr, Last, Load, Op, Poly, Range
 from konrul.einsum.types import Number, Type
 
 
@@ -78,6 +79,16 @@ class Disjoint:
     same_if: Expr = FALSE
 
 
+@dataclass(frozen=True)
+class ReadsAhead(Holds):
+    """A search may read the array over its whole range, where the C stops at what it finds.
+
+    Its condition is TRUE: only a check of the array's length can tell.
+    """
+
+    array: Array
+
+
 Precondition = Holds | Disjoint
 
 
@@ -104,6 +115,14 @@ class Signature:
     returns: Type | None
     vectors: tuple[str, ...] = ()  # arrays that know their length, as the scalar `NAME.size`
     result: Temporary | None = None  # a returned vector, which the statements write as an output
+    record: tuple[
+        Temporary, ...
+    ] = ()  # likewise the members of a returned struct; a number has no axes
+
+    @property
+    def made(self) -> frozenset[Array]:
+        """The arrays that the function makes, to return them."""
+        return frozenset(each.array for each in (*self.record, self.result) if each)
 
 
 @dataclass(frozen=True)
@@ -126,6 +145,15 @@ def statements(body: Sequence[Statement]) -> Iterator[Statement]:
                 yield from statements(then + otherwise)
             case Loop(_, inner):
                 yield from statements(inner)
+
+
+def ranked(write: Write) -> tuple[Expr, Poly | None]:
+    """Its guard without a `Last`, and the rank by which that settles collisions."""
+    parts = build.parts(Op.AND, write.guard)
+    last = next((part for part in parts if isinstance(part, Last)), None)
+    if last is None:
+        return write.guard, None
+    return build.all_of(part for part in parts if part is not last), last.rank
 
 
 def expressions(statement: Statement) -> tuple[Expr, ...]:

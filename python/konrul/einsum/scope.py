@@ -117,6 +117,11 @@ def _chosen(views: Sequence[View], load: Load) -> View | None:
     return next(suited, next((view for view in views if view.subscripts(load)), None))
 
 
+def _is_plain(r: Range) -> bool:
+    """Whether it may go without saying. One that ends where a search does may not."""
+    return not any(isinstance(node, Index | Reduce) for node in walk(r.start, r.stop))
+
+
 def _axes(
     view: View, views: Sequence[View], uses: Sequence[tuple[Load, Mapping[Index, Range]]]
 ) -> tuple[Bounds | None, ...]:
@@ -125,6 +130,6 @@ def _axes(
         subscripts = view.subscripts(load) if _chosen(views, load) == view else None
         for axis, subscript in enumerate(subscripts or ()):
             r = ranges.get(subscript.atom) if isinstance(subscript.atom, Index) else None
-            if r and not axes[axis] and not (r.start.indices or r.stop.indices):
+            if r and not axes[axis] and _is_plain(r):
                 axes[axis] = (r.start, r.stop)
     return tuple(axes)

@@ -8,6 +8,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from konrul.einsum.expr import Op
+
+REDUCTIONS = {
+    "sum": Op.ADD,
+    "product": Op.MUL,
+    "maximum": Op.MAX,
+    "minimum": Op.MIN,
+    "bit_and": Op.AND,
+    "bit_or": Op.OR,
+    "bit_xor": Op.XOR,
+}
+
 
 @dataclass(frozen=True)
 class Name:
@@ -53,7 +65,7 @@ class Binder:
 
 @dataclass(frozen=True)
 class Reduction:
-    name: str  # sum, product, maximum or minimum
+    name: str  # one of REDUCTIONS
     binders: tuple[Binder, ...]
     body: Term
 

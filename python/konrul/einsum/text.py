@@ -5,7 +5,7 @@ from __future__ import annotations
 from konrul.einsum.describe import Describer
 from konrul.einsum.expr import FALSE, ONE, TRUE, ZERO, Expr, Index, Poly, Storage
 from konrul.einsum.printer import print_lines, print_term
-from konrul.einsum.program import Disjoint, Holds, Precondition, Program, Signature
+from konrul.einsum.program import Disjoint, Holds, Precondition, Program, ReadsAhead, Signature
 from konrul.einsum.scope import Scope
 
 _FLAT = Describer(Scope(Signature("", (), None), {}, {}))
@@ -25,6 +25,8 @@ def show_expression(expr: Expr) -> str:
 
 def show_precondition(precondition: Precondition) -> str:
     match precondition:
+        case ReadsAhead(_, array):
+            return f"{array.name} can be read past the point where the loop stops early"
         case Holds(condition):
             return show_expression(condition)
         case Disjoint(output, other, same_if):

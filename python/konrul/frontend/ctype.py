@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
@@ -19,7 +19,7 @@ class Kind(Enum):
     STRUCT = auto()
     VECTOR = auto()
     SPAN = auto()
-    OPAQUE = auto()  # unions, functions, long double and the like
+    OPAQUE = auto()  # functions, long double and the like
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class CType:
     number: Type | None = None  # of a NUMBER, or of a COMPLEX one's parts
     of: CType = field(init=False, repr=False)  # what a POINTER, ARRAY, VECTOR or SPAN holds
     fields: tuple[Field, ...] = field(default=(), repr=False)
+    has_others: bool = False  # bit-fields or base classes, which `fields` leaves out
 
     @property
     def element(self) -> CType:
@@ -52,12 +53,26 @@ class CType:
         dense = sum(member.type.size for member in self.fields) == self.size
         return kinds.pop() if len(kinds) == 1 and dense else None
 
+    def members(self) -> Iterator[Field]:
+        """Everything in it but nested structs and padding, each named by its dotted path."""
+        if self.kind is not Kind.STRUCT or self.has_others:
+            yield Field("", 0, self)
+            return
+        for outer in self.fields:
+            for inner in outer.type.members():
+                yield Field(path(outer.name, inner.name), outer.offset + inner.offset, inner.type)
+
     def field_at(self, offset: int) -> Field | None:
         for member in reversed(self.fields):
             flexible = member.type.kind is Kind.ARRAY and not member.type.size
             if member.offset <= offset and (flexible or offset < member.offset + member.type.size):
                 return member
         return None
+
+
+def path(*names: str) -> str:
+    """An anonymous member adds nothing to it."""
+    return ".".join(filter(None, names))
 
 
 _LETTERS = {
@@ -76,6 +91,7 @@ def number_type(letter: str, bits: int) -> Type | None:
 def read_types(rows: Sequence[Any]) -> list[CType]:
     types = [_unlinked(row["kind"], row.get("size", 0)) for row in rows]
     for ctype, row in zip(types, rows, strict=True):
+        ctype.has_others = "has_others" in row
         if "of" in row:
             ctype.of = types[row["of"]]
         ctype.fields += tuple(Field(name, at, types[of]) for name, at, of in row.get("fields", ()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -92,6 +92,8 @@ class Listing:
     blocks: tuple[tuple[Instruction, ...], ...]
     loops: Mapping[int, Loop]  # by header
     globals: tuple[Global, ...]
+    # A struct or a complex number is returned through a pointer, which is the last parameter.
+    record: Variable | None = None
 
     @cached_property
     def doomed(self) -> frozenset[int]:
@@ -155,6 +157,13 @@ def _external(symbol: str, ir_type: str) -> Variable:
     return Variable(name, pointer)
 
 
+def result_name(taken: Collection[str]) -> str:
+    name = "result"
+    while name in taken:
+        name += "_"
+    return name
+
+
 def read_listing(text: str, name: str, position: Position) -> Listing:
     data = json.loads(text)
     types = read_types(data["types"])
@@ -200,8 +209,17 @@ def read_listing(text: str, name: str, position: Position) -> Listing:
         )
 
     parameters = [known for known in map(variable, data["parameters"]) if known]
+    parameters = [Variable(p.name or f"unnamed{at}", p.type) for at, p in enumerate(parameters)]
+    returns, record = types[data["returns"]], None
+    if data["returns_record"]:
+        taken = {v.name for v in (*parameters, *(g.variable for g in globals_.values()))}
+        pointer = CType(Kind.POINTER, 8)
+        pointer.of = returns = CType(
+            Kind.STRUCT, returns.size, None, returns.fields, returns.has_others
+        )
+        parameters.append(record := Variable(result_name(taken), pointer))
     if len(parameters) != len(data["arguments"]):
-        raise Refusal("it returns a struct, or its parameters lack debug information", position)
+        raise Refusal("it returns an object, or its parameters lack debug information", position)
     if not data["reducible"]:
         raise Refusal("it jumps into the middle of a loop", position)
     loops = [
@@ -211,10 +229,11 @@ def read_listing(text: str, name: str, position: Position) -> Listing:
     return Listing(
         name,
         position,
-        tuple(Variable(p.name or f"unnamed{at}", p.type) for at, p in enumerate(parameters)),
+        tuple(parameters),
         tuple(data["arguments"]),
-        types[data["returns"]],
+        returns,
         tuple(tuple(map(instruction, block)) for block in data["blocks"]),
         {loop.header: loop for loop in loops},
         tuple(globals_.values()),
+        record,
     )

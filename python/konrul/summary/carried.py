@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import ZERO, Apply, Expr, Index, Op, Poly, Range
 from konrul.einsum.rewrite import fresh, substitute
-from konrul.einsum.types import Type
 from konrul.summary.facts import Carried
 
 Solution = Callable[[Poly], Expr]  # the value after so many iterations
@@ -27,16 +26,18 @@ class Recurrence:
         return substitute(value, {self.index: iteration})
 
     def over(self, op: Op, body: Expr, iterations: Poly) -> Expr:
-        own = self.index
-        if own in iterations.free:
-            own = fresh(own.name, body.free | iterations.free)
-        return build.reduction(op, [Range(own, ZERO, iterations)], self.at(body, Poly.of(own)))
+        own, body = self._so_far(body, iterations)
+        return build.reduction(op, [own], body)
 
     def position(self, op: Op, condition: Expr, iterations: Poly) -> Poly:
         """The first (MIN) or last (MAX) iteration in which the condition holds, if one does."""
-        never = build.identity(op, Type.I64)
-        here = build.cast(Poly.of(self.index), Type.I64)
-        return Poly.of(self.over(op, build.select(condition, here, never), iterations))
+        return build.position(op, *self._so_far(condition, iterations))
+
+    def _so_far(self, body: Expr, iterations: Poly) -> tuple[Range, Expr]:
+        own = self.index
+        if own in iterations.free:
+            own = fresh(own.name, body.free | iterations.free)
+        return Range(own, ZERO, iterations), self.at(body, Poly.of(own))
 
 
 def choices(update: Expr) -> list[tuple[Expr, Expr, Expr]]:
@@ -48,8 +49,12 @@ def choices(update: Expr) -> list[tuple[Expr, Expr, Expr]]:
 
 
 def assignments(recurrence: Recurrence) -> list[tuple[Expr, Expr]]:
-    return [
-        (condition, chosen)
-        for condition, chosen, kept in choices(recurrence.update)
-        if kept is recurrence.variable and kept not in chosen.free
-    ]
+    """The update as a condition and a new value, where it otherwise keeps the old one."""
+    found = []
+    for condition, chosen, kept in choices(recurrence.update):
+        if kept is recurrence.variable and kept not in chosen.free:
+            found.append((condition, chosen))
+        elif kept is recurrence.variable:
+            inner = assignments(replace(recurrence, update=chosen))
+            found += [(build.all_of([condition, also]), value) for also, value in inner]
+    return found

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import (
+    FALSE,
     ONE,
     TRUE,
     ZERO,
@@ -14,6 +15,7 @@ from konrul.einsum.expr import (
     Array,
     Expr,
     Index,
+    Last,
     Load,
     Node,
     Op,
@@ -22,16 +24,16 @@ from konrul.einsum.expr import (
     Storage,
     walk,
 )
-from konrul.einsum.program import Accumulate, Assign, Write, expressions
+from konrul.einsum.program import Accumulate, Assign, Write, expressions, ranked
 from konrul.einsum.rewrite import substitute, transform
-from konrul.summary.addresses import may_collide
+from konrul.summary.addresses import locate, may_collide
 from konrul.summary.carried import Recurrence, Solution
 from konrul.summary.facts import Carried, Facts
 from konrul.summary.fuse import collides_with_itself, fuse_sums, fuse_writes
 from konrul.summary.memory import Memory
 from konrul.summary.records import solve_follower
-from konrul.summary.recurrences import solve
-from konrul.summary.simplify import Rewriter, renamed, simplify, substitute_write
+from konrul.summary.recurrences import horner, solve
+from konrul.summary.simplify import Rewriter, renamed, simplifier, simplify, substitute_write
 
 Lifted = Callable[[Poly], list[Write]]  # an array's writes after so many iterations
 
@@ -79,6 +81,24 @@ class Closure:
         }
         return [lifted(total) for lifted in self.lifted.values()], finals
 
+    def stop_unless(self, goes_on: Expr) -> Expr | None:
+        """End the loop before the first iteration that fails this test.
+
+        Gives the test in terms of memory as the loop finds it, if no iteration affects it.
+        """
+        test = Rewriter(self._untouched, lambda e: self._depends([e])).expr(goes_on, self.inside)
+        if self._depends([test]):
+            return None
+        whole = self.inside.given(goes_on)
+        for array, writes in list(self.writes.items()):
+            settled = (simplifier().write(write, whole) for write in writes)
+            self.writes[array] = [write for write in settled if write.guard is not FALSE]
+            if not self.writes[array]:
+                del self.writes[array]
+        first = build.position(Op.MIN, self.loop, build.negate(test))
+        self.loop = Range(self.loop.index, ZERO, build.minimum(self.loop.stop, first))
+        return test
+
     def _rewrite(self, change: Callable[[Expr, Facts], Expr]) -> None:
         rewriter = Rewriter(change, lambda expr: not self.unknown.isdisjoint(expr.free))
         self.recurrences = {
@@ -96,8 +116,41 @@ class Closure:
             return expr
         load = Load(self.arrays[expr.array], expr.subscripts)
         if any(self._precedes(write, load, facts) for write in self.writes.get(load.array, ())):
-            return expr
+            return self._pivot(load, facts) or expr
         return self.outer.read(load, facts)
+
+    def _pivot(self, load: Load, facts: Facts) -> Expr | None:
+        """A fixed element that one iteration overwrites, as `x[k]` in `x[i] /= x[k]`.
+
+        Those after it read what it stored, which is known if it read nothing that had changed.
+        """
+        (write, *others), now = self.writes[load.array], Poly.of(self.loop.index)
+        if (
+            others
+            or self.loop.index in load.free
+            or self._depends([*_places(write), *load.children])
+        ):
+            return None
+        if not self._moves(write) or ranked(write)[1] is not None:
+            return None
+        anywhere = Assign(write.target, now, write.ranges)
+        turn = locate(self._over(anywhere, now), load, facts, assume=True)
+        if turn.ranges or collides_with_itself(self._over(anywhere, now), facts):
+            return None
+        earlier = self._over(anywhere, Poly.of(turn.value))
+
+        def as_found(expr: Expr, facts: Facts) -> Expr:
+            if not (isinstance(expr, Load) and self.arrays.get(expr.array) is load.array):
+                return expr
+            plain = Load(load.array, expr.subscripts)
+            changed = may_collide(earlier, plain, facts, assume=True)
+            return expr if changed else self.outer.read(plain, facts)
+
+        hit = locate(self._over(write, now), load, facts, assume=True)
+        old, reader = self.outer.read(load, facts), Rewriter(as_found, lambda e: self._depends([e]))
+        new = hit.value if isinstance(write, Assign) else build.apply(Op.ADD, old, hit.value)
+        value = reader.expr(build.select(hit.condition, new, old), facts)
+        return None if hit.ranges or self._depends([value]) else value
 
     def _carry(self, array: Array) -> None:
         """A read of the previous iteration's write, as in `y[i] += y[i - 1]`, is a variable."""
@@ -154,6 +207,8 @@ class Closure:
         for variable, recurrence in self.recurrences.items():
             if not self._depends([recurrence.update], variable):
                 found[variable] = solve(recurrence)
+                if not found[variable] and not self._is_used(variable):
+                    found[variable] = horner(recurrence)
             for leader in self.recurrences.values():
                 pair = (variable, leader.variable)
                 if not found.get(variable) and not self._depends(
@@ -166,12 +221,38 @@ class Closure:
                 del self.recurrences[variable]
         return any(found.values())
 
+    def _is_used(self, variable: Carried) -> bool:
+        """Whether anything but its own update needs its value in each iteration."""
+        uses = [r.update for r in self.recurrences.values() if r.variable is not variable]
+        uses += [e for writes in self.writes.values() for w in writes for e in expressions(w)]
+        return any(variable in use.free for use in uses)
+
     def _solve_arrays(self) -> bool:
         before = len(self.lifted)
         for array, writes in self.writes.items():
-            if array not in self.lifted and (each := self._lift_each(writes)):
-                self.lifted[array] = self._lift_all(array, each)
+            if array not in self.lifted:
+                writes[:] = map(self._ranked, writes)
+                if each := self._lift_each(writes):
+                    self.lifted[array] = self._lift_all(array, each)
         return len(self.lifted) > before
+
+    def _ranked(self, write: Write) -> Write:
+        """Where an index array sends several iterations to one element, the last of them counts."""
+        index = self.loop.index
+        steered = any(
+            isinstance(n, Load) and index in n.free for n in walk(*write.target.subscripts)
+        )
+        if not (steered and isinstance(write, Assign)) or self._depends(expressions(write)):
+            return write
+        if ranked(write)[1] is not None or not self._meets_itself(write):
+            return write
+        return replace(write, guard=build.all_of([write.guard, Last(Poly.of(index))]))
+
+    def _meets_itself(self, write: Write) -> bool:
+        write = renamed(write, self.inside)
+        return self._precedes(
+            write, write.target, self.inside.inside(write.ranges).given(write.guard)
+        )
 
     def _lift_each(self, writes: Sequence[Write]) -> list[Callable[[Poly], Write]]:
         each = [self._lift(write) for write in writes]
@@ -187,6 +268,8 @@ class Closure:
         # The same elements each time round, so each is a variable of its own.
         conditions = build.parts(Op.AND, write.guard)
         varying = [c for c in conditions if index in c.free or self._depends([c])]
+        if ranked(write)[1] is not None and (varying or self._depends(expressions(write))):
+            return None  # which point wins an element may change from one iteration to the next
         guard = build.all_of(c for c in conditions if c not in varying)
         target, inside = write.target, self.facts.inside(write.ranges).given(guard)
         cell = Carried(target.array.name, target.type)
@@ -259,7 +342,7 @@ class Closure:
             facts = self.inside.inside(write.ranges).given(write.guard)
             rivals = [*writes[at + 1 :]]
             if isinstance(write, Assign) and self._moves(write):
-                rivals.append(write)
+                rivals += [write] * (ranked(write)[1] is not Poly.of(self.loop.index))
             elif not self._moves(write) and not self._overwrites(write):
                 rivals += writes[:at]  # it was solved as if nothing else wrote its elements
                 if any(may_collide(w, write.target, facts, assume=True) for w in writes[:at]):

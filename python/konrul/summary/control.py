@@ -16,6 +16,12 @@ class Plan:
     barriers: frozenset[int] = frozenset()  # loops that begin a new stage
     returned: int | None = None  # the allocation that a returned vector owns
     struct_arrays: frozenset[str] = frozenset()  # pointers to more than one struct
+    members: frozenset[str] = frozenset()  # names of members that are written, in any struct
+
+    @property
+    def layout(self) -> Plan:
+        """The choices about the arguments, which every case has to see in the same way."""
+        return Plan(struct_arrays=self.struct_arrays, members=self.members)
 
 
 class Retry(Exception):  # noqa: N818

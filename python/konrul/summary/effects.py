@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import Apply, Array, Expr, Op, Poly, Reduce, Storage, walk
-from konrul.einsum.program import Accumulate, Temporary, expressions
+from konrul.einsum.expr import TRUE, Apply, Array, Expr, Last, Op, Poly, Reduce, Storage, walk
+from konrul.einsum.program import Accumulate, Temporary, expressions, ranked
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.summary.facts import Carried, Facts
@@ -84,6 +84,10 @@ def check_effect(effect: Effect, facts: Facts) -> None:
         for node in walk(*nodes, *facts.assumed.conditions, *facts.conditions)
     ):
         raise Refusal("it reinterprets the bits of a value as another type")
+    for write in all_writes(effect.steps):
+        plain = replace(write, guard=ranked(write)[0])
+        if any(isinstance(node, Last) for node in walk(*expressions(plain), effect.result or TRUE)):
+            raise Refusal("it reads what it has stored through an index array")
     stand_ins = {array for array in facts.assumed.changing if "%" in array.name}
     assert all(stand_ins.isdisjoint(node.free) for node in nodes), "a stale read is left"
     # Through memory, a sum may reach a conversion in any later stage.

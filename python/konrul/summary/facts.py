@@ -53,6 +53,8 @@ class Assumptions:
     changing: set[Array] = field(default_factory=set)
     # Signed terms that may overflow, although the source's own never do.
     may_wrap: set[Expr] = field(default_factory=set)
+    # Arrays that the summary may read where the source has already left its loop.
+    searched: set[Array] = field(default_factory=set)
 
     def is_argument(self, expr: Expr) -> bool:
         """Whether it can be evaluated when the function is called."""

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import FALSE, Apply, Expr, Load, Op, Poly, walk
-from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.summary.facts import Facts
 from konrul.summary.integers import Wrap, is_size
@@ -36,6 +35,5 @@ def _never(failure: Expr, facts: Facts) -> bool:
         return settings == facts.conditions and facts.assume(build.negate(failure))
     # It depends on the data, so the data is searched for a point that would fail.
     fails = build.all_of([*(c for c in facts.conditions if c not in settings), failure])
-    anywhere = build.reduction(Op.MAX, facts.ranges, build.cast(fails, Type.U8))
-    nowhere = build.apply(Op.EQ, anywhere, build.const(0, Type.U8))
+    nowhere = build.negate(build.somewhere(facts.ranges, fails))
     return replace(facts, ranges=(), conditions=settings).assume(nowhere)

@@ -12,7 +12,7 @@ from konrul.errors import Refusal
 from konrul.frontend.listing import Instruction, Literal, Loop
 from konrul.summary import instructions
 from konrul.summary.failures import exclude
-from konrul.summary.integers import Wrap
+from konrul.summary.integers import Wrap, is_size
 from konrul.summary.machine import Machine
 from konrul.summary.operations import same_type
 from konrul.summary.pointers import Value
@@ -70,7 +70,7 @@ class Flow:
         instructions.step(self.machine, instruction, guard)
 
     def join(self, edges: Sequence[Edge]) -> Path:
-        shared = _shared([edge.path for edge in edges])
+        shared = shared_start([edge.path for edge in edges])
         facts = self.machine.facts.given(build.all_of(shared))
         either = build.any_of(build.all_of(edge.path[len(shared) :]) for edge in edges)
         if facts.proves(either):
@@ -98,7 +98,7 @@ class Flow:
         if all(value == options[0][1] for _, value in options):
             return options[0][1]
         # Follow the branches, so that each select has the one condition that the source tested.
-        depth = len(_shared([path for path, _ in options]))
+        depth = len(shared_start([path for path, _ in options]))
         options = [(path[depth:], value) for path, value in options]
         test = options[0][0][0] if options[0][0] else TRUE
         taken = [option for option in options if option[0][:1] == (test,)]
@@ -156,13 +156,25 @@ class Flow:
         exits = loop is not None and not loop.blocks.issuperset(ways)
         wrap = Wrap.FORBID if exits else Wrap.KEEP
         first, *rest = ways
-        decided = [machine.decide(ways[first], wrap, may_split=not (exits and last))]
+        decided = [self._decide(ways[first], wrap, may_split=not (exits and last))]
         if len(rest) == 1:
             return [(first, decided[0]), (rest[0], build.negate(decided[0]))]
-        decided += [machine.decide(ways[target], wrap, may_split=True) for target in rest]
+        decided += [self._decide(ways[target], wrap, may_split=True) for target in rest]
         return list(zip(ways, decided, strict=True))
 
+    def _decide(self, condition: Expr, wrap: Wrap, may_split: bool) -> Expr:
+        """A way out that no bound settles is a test of the data, and keeps the data's types."""
+        machine = self.machine
+        assumed = machine.facts.assumed.conditions
+        before, decided = len(assumed), machine.decide(condition, wrap, may_split)
+        if wrap is Wrap.KEEP or machine.sketched is not None:
+            return decided
+        if decided in (TRUE, FALSE) or is_size(condition):
+            return decided
+        del assumed[before:]
+        return machine.decide(condition, Wrap.KEEP, may_split)
 
-def _shared(paths: Sequence[Path]) -> Path:
+
+def shared_start(paths: Sequence[Path]) -> Path:
     steps = itertools.takewhile(lambda each: len(set(each)) == 1, zip(*paths, strict=False))
     return tuple(each[0] for each in steps)

@@ -78,8 +78,11 @@ def guess_shape(
     variables: Mapping[int, Variable],
     stays: Expr,
     varying: Collection[Node],
-) -> tuple[dict[int, Counter], Range | Refusal]:
-    """`stays` is the condition for another iteration, and `varying` is what each may change."""
+) -> tuple[dict[int, Counter], Range | Refusal, bool]:
+    """`stays` is the condition for another iteration, and `varying` is what each may change.
+
+    Also says whether the data may end the loop before the range does.
+    """
     index = machine.new_index()
     counters: dict[int, Counter] = {}
     values: dict[Expr, Expr] = {}
@@ -123,10 +126,14 @@ def guess_shape(
                 )
                 if machine.settle(first - known) is ZERO:
                     add(register, value - first)
+    tests = build.parts(Op.AND, _closed(stays, values))
+    bounds = [t for t in tests if t.free.isdisjoint(varying) and not _reads_along(t, index)]
+    if not any(index in bound.free for bound in bounds):
+        bounds = tests
     try:
-        loop = Range(index, ZERO, _iterations(machine, _closed(stays, values), index, varying))
+        loop = Range(index, ZERO, _iterations(machine, build.all_of(bounds), index, varying))
     except Refusal as refusal:
-        return counters, refusal
+        return counters, refusal, False
     for register, step in steps.items():  # steps that grow, as in a packed triangle
         step = Poly.of(_closed(step, values))
         if register not in counters and step.free.isdisjoint(varying):
@@ -134,7 +141,11 @@ def guess_shape(
             if split and variables[register].current.type.bits >= 32:
                 t = Poly.of(index)
                 add(register, split[1] * t + split[0] * build.floordiv(t * (t - 1), 2))
-    return counters, loop
+    return counters, loop, bounds != tests
+
+
+def _reads_along(test: Expr, index: Index) -> bool:
+    return any(isinstance(node, Load) and index in node.free for node in walk(test))
 
 
 def _closed(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
@@ -160,7 +171,7 @@ def _step(machine: Machine, variable: Variable) -> Poly | None:
 
 def _iterations(machine: Machine, stays: Expr, index: Index, varying: Collection[Node]) -> Poly:
     if changing := stays.free.intersection(varying):
-        if any(isinstance(node, Load) and index in node.free for node in walk(stays)) or not all(
+        if _reads_along(stays, index) or not all(
             isinstance(node, Carried) and node.type.is_integer for node in changing
         ):
             raise Refusal("when this loop ends depends on the data")
@@ -182,7 +193,7 @@ def _limit(machine: Machine, condition: Expr, index: Index) -> Poly:
     match condition:
         case Apply(Op.LE | Op.NE as op, (_, Poly() as margin)) if split := margin.linear(index):
             step, room = -machine.settle(split[0]), machine.settle(split[1])
-        case _ if any(isinstance(node, Load) and index in node.free for node in walk(condition)):
+        case _ if _reads_along(condition, index):
             raise Refusal("when this loop ends depends on the data")
         case _:
             raise Refusal("this loop's condition is not a plain bound on a counter")

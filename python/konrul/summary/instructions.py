@@ -11,13 +11,12 @@ from konrul.einsum.expr import (
     Load,
     Op,
     Poly,
-    Scalar,
 )
 from konrul.einsum.program import Accumulate, Assign
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.listing import Instruction
-from konrul.summary import library, operations
+from konrul.summary import bits, library, operations
 from konrul.summary.integers import Exact, Wrap, is_size
 from konrul.summary.machine import Machine
 from konrul.summary.pointers import Pointer, Value, compare, distance
@@ -94,11 +93,25 @@ def _address(machine: Machine, instruction: Instruction, pointer: Pointer) -> Po
 
 def _load(machine: Machine, instruction: Instruction, pointer: Pointer) -> Value:
     kind = None if instruction.type == "ptr" else operations.declared_type(instruction)
+    if kind and (parts := _parts(machine, pointer, kind)):
+        return bits.packed([_element(machine, instruction, *part) for part in parts], kind)
+    return _element(machine, instruction, pointer, kind) if kind else machine.place(pointer, None)
+
+
+def _parts(machine: Machine, pointer: Pointer, kind: Type) -> list[tuple[Pointer, Type]]:
+    """The narrower integers that an access covers, as when a small struct is passed in a word."""
+    own = machine.places.element_type(pointer)
+    if not (own and own.is_integer and kind.is_integer and own.size < kind.size):
+        return []
+    starts = range(0, kind.size, own.size)
+    return [(machine.places.advance(pointer, Poly.of(start)), own) for start in starts]
+
+
+def _element(machine: Machine, instruction: Instruction, pointer: Pointer, kind: Type) -> Expr:
     place = machine.place(pointer, kind)
+    assert isinstance(place, Expr)
     value = machine.read(place, instruction) if isinstance(place, Load) else place
-    if isinstance(value, Expr) and value.type is Type.BOOL:
-        return build.cast(value, Type.U8)
-    return value
+    return build.cast(value, Type.U8) if value.type is Type.BOOL else value
 
 
 def _store(machine: Machine, instruction: Instruction, guard: Expr) -> None:
@@ -108,17 +121,16 @@ def _store(machine: Machine, instruction: Instruction, guard: Expr) -> None:
     )
     if isinstance(value, Pointer):
         raise Refusal("it stores a pointer to memory")
-    match machine.place(pointer, value.type):
-        case Load() as target:
-            value, current = build.cast(value, target.type), machine.last_read(target)
-            if current and (addend := build.addend(value, current)):
-                machine.write(Accumulate(target, addend, (), guard), instruction)
-            else:
-                machine.write(Assign(target, value, (), guard), instruction)
-        case Scalar(name):
-            raise Refusal(f"it assigns to {name}, a global or a field, which a drop-in cannot do")
-        case Const():
-            raise Refusal("it writes to a constant")
+    parts = _parts(machine, pointer, value.type)
+    lanes = [(to, bits.lane(value, at * kind.bits, kind)) for at, (to, kind) in enumerate(parts)]
+    for to, part in lanes or [(pointer, value)]:
+        if not (target := machine.target(to, part.type)):
+            continue
+        value, current = build.cast(part, target.type), machine.last_read(target)
+        if current and (addend := build.addend(value, current)):
+            machine.write(Accumulate(target, addend, (), guard), instruction)
+        else:
+            machine.write(Assign(target, value, (), guard), instruction)
 
 
 def _select(machine: Machine, condition: Expr, *sides: Value) -> Value:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import ZERO, Array, Expr, Load, Node, Poly, Range
+from konrul.einsum.expr import TRUE, ZERO, Array, Expr, Load, Node, Poly, Range
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.listing import Instruction, Loop
@@ -25,6 +25,7 @@ class Sketch:
     variables: Mapping[int, Variable]
     range: Range | Refusal
     written: frozenset[Array]
+    searches: bool = False  # whether the data may end the loop before its range does
 
 
 class Iterations:
@@ -94,13 +95,15 @@ class Iterations:
             for v in e.free
             if isinstance(v, Carried) and _serial(v.name) > _serial(known)
         }
-        counters, extent = guess_shape(machine, variables, stays, varying)
-        return Sketch(counters, variables, extent, written)
+        counters, extent, searches = guess_shape(machine, variables, stays, varying)
+        return Sketch(counters, variables, extent, written, searches)
 
     def sketched_finals(self, sketch: Sketch) -> dict[int, Value]:
         machine = self.machine
         unknown = Poly.of(Carried(machine.fresh("iterations"), Type.INT))
-        total = build.maximum(sketch.range.stop) if isinstance(sketch.range, Range) else unknown
+        total = unknown
+        if isinstance(sketch.range, Range) and not sketch.searches:
+            total = build.maximum(sketch.range.stop)
         finals: dict[int, Value] = {}
         for register, variable in sketch.variables.items():
             if register in sketch.counters:
@@ -113,19 +116,24 @@ class Iterations:
 
     def checked(
         self, loop: Loop, sketch: Sketch, values: Mapping[int, Value], path: Path = ()
-    ) -> dict[int, Value]:
-        """Run an arbitrary iteration, and check that it does what the sketch said."""
+    ) -> tuple[dict[int, Value], Expr]:
+        """Run an arbitrary iteration, and check that it does what the sketch said.
+
+        Gives the next values, and the condition under which there is a next iteration.
+        """
         assert isinstance(sketch.range, Range)
         now = Poly.of(sketch.range.index)
         counters = {register: counter.at(now) for register, counter in sketch.counters.items()}
-        updates, _, exits = self.run(loop, {**values, **counters}, path)
-        if exits or not updates.keys() >= values.keys() | counters.keys():
+        updates, back, exits = self.run(loop, {**values, **counters}, path)
+        if (exits and not sketch.searches) or not updates.keys() >= values.keys() | counters.keys():
             raise Refusal("this loop may end early, or its counter may wrap around")
-        for register, counter in sketch.counters.items():
-            if not counter.advances_to(updates[register], self.machine):
-                name = _plain(sketch.variables[register].current)
-                raise Refusal(f"{name} could not be shown to advance by a fixed step")
-        return updates
+        goes_on = build.any_of(build.all_of(edge.path) for edge in back) if exits else TRUE
+        with self.machine.under(self.machine.facts.given(goes_on)):
+            for register, counter in sketch.counters.items():
+                if not counter.advances_to(updates[register], self.machine):
+                    name = _plain(sketch.variables[register].current)
+                    raise Refusal(f"{name} could not be shown to advance by a fixed step")
+        return updates, goes_on
 
 
 def typed(value: Value, like: Carried | Load) -> Expr:

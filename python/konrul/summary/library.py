@@ -67,7 +67,7 @@ def _memcpy(machine: Machine, call: Instruction, guard: Expr) -> None:
         machine.places.suggested.setdefault(destination.region.name, known)
 
     def value(kind: Type, offset: Poly) -> Expr:
-        place = machine.place(machine.places.advance(source, offset), kind)
+        place = machine.place(_moved(machine, source, offset), kind)
         assert isinstance(place, Expr)
         return build.cast(machine.read(place, call) if isinstance(place, Load) else place, kind)
 
@@ -92,22 +92,32 @@ def _fill(
     value: Callable[[Type, Poly], Expr],
 ) -> None:
     """Assign `value(type, offset in bytes)` to each element in `size` bytes."""
-    kind = machine.places.element_type(pointer)
-    count, rest = machine.settle(size).divide(Poly.of(kind.size if kind else 1))
-    if kind is None or rest is not ZERO:
-        raise Refusal(f"{call.detail} covers memory that is not whole numbers of one type")
-    index = machine.new_index()
-    few = count.value is not None and count.value <= _MAX_COPIED_ONE_BY_ONE
-    ranges = () if few else (Range(index, ZERO, count),)
+    size = machine.settle(size)
+    runs = [(0, size, machine.places.element_type(pointer))]
+    if size.value and (members := machine.places.members(pointer, size.value)):
+        runs = [(m.offset, Poly.of(m.type.size), m.type.uniform) for m in members]
     writes = []
-    with machine.under(machine.facts.inside(ranges)):
-        for at in map(Poly.of, range(count.constant) if few else [index]):
-            target = machine.place(machine.places.advance(pointer, at * kind.size), kind)
-            if not isinstance(target, Load):
-                raise Refusal(f"{call.detail} overwrites a struct or a global")
-            writes.append(Assign(target, value(kind, at * kind.size), ranges, guard))
+    for start, length, kind in runs:
+        count, rest = length.divide(Poly.of(kind.size if kind else 1))
+        if kind is None or rest is not ZERO:
+            raise Refusal(f"{call.detail} covers memory that is not whole numbers of one type")
+        index = machine.new_index()
+        few = count.value is not None and count.value <= _MAX_COPIED_ONE_BY_ONE
+        ranges = () if few else (Range(index, ZERO, count),)
+        with machine.under(machine.facts.inside(ranges)):
+            for at in map(Poly.of, range(count.constant) if few else [index]):
+                if target := machine.target(_moved(machine, pointer, at * kind.size + start), kind):
+                    writes.append(
+                        Assign(target, value(kind, at * kind.size + start), ranges, guard)
+                    )
     for write in writes:
         machine.write(write, call)
+
+
+def _moved(machine: Machine, pointer: Pointer, offset: Poly) -> Pointer:
+    """The constant part first, since it tells which member the rest moves in."""
+    start = machine.places.advance(pointer, Poly.of(offset.constant))
+    return machine.places.advance(start, offset - offset.constant)
 
 
 _FUNCTIONS: dict[str, Function] = {

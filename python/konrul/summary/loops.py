@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from konrul.einsum import build
-from konrul.einsum.expr import Array, Range
+from konrul.einsum.expr import TRUE, Array, Range
 from konrul.errors import Refusal
 from konrul.frontend.listing import Loop
 from konrul.summary.carried import Recurrence
@@ -18,11 +19,14 @@ from konrul.summary.iterations import Iterations, Sketch, typed
 from konrul.summary.machine import Machine
 from konrul.summary.memory import Memory
 from konrul.summary.pointers import Pointer, Value
+from konrul.summary.searches import Search
 from konrul.summary.sequential import run_in_order
 from konrul.summary.simplify import count
 from konrul.summary.stages import Stages
 
 MAX_UNROLLED = 64
+
+Finals = tuple[dict[int, Value], Search | None]  # the variables after a loop's whole iterations
 
 
 class Loops:
@@ -42,7 +46,9 @@ class Loops:
             if loop.header in self.plan.unrolled:
                 return self._unroll(loop, path, self.iterations.starts(loop, edges))
             with self.machine.under(self.machine.facts.given(build.all_of(path))):
-                finals = self._whole_iterations(loop, path, edges)
+                finals, search = self._whole_iterations(loop, path, edges)
+            if search:
+                return search.leave(self.iterations, loop, path, finals, partial(self._leave, loop))
             self.iterations.enter(loop, finals)
             return self._leave(loop, path)
         except Refusal as refusal:
@@ -55,18 +61,18 @@ class Loops:
     def _is_between_nests(self) -> bool:
         return self.machine.sketched is None and self.machine.memory.outer is None
 
-    def _whole_iterations(self, loop: Loop, path: Path, edges: Sequence[Edge]) -> dict[int, Value]:
+    def _whole_iterations(self, loop: Loop, path: Path, edges: Sequence[Edge]) -> Finals:
         iterations = self.iterations
         sketch = iterations.sketch(loop, iterations.starts(loop, edges))
         if self.machine.sketched is not None:
-            return iterations.sketched_finals(sketch)
+            return iterations.sketched_finals(sketch), None
         if isinstance(sketch.range, Refusal):
             raise sketch.range
         if loop.header not in self.plan.sequential:
             return self._closed_form(loop, path, sketch, sketch.range)
         self.stages.save_registers(loop, path, sketch.written)
         sketch = iterations.sketch(loop, iterations.starts(loop, edges))
-        return run_in_order(iterations, self.stages, loop, sketch)
+        return run_in_order(iterations, self.stages, loop, sketch), None
 
     def _leave(self, loop: Loop, path: Path) -> list[Edge]:
         """Run the last, partial iteration, which must not go round again."""
@@ -78,12 +84,12 @@ class Loops:
             raise Refusal("this loop could not be shown to end where its bounds suggest")
         return exits
 
-    def _closed_form(
-        self, loop: Loop, path: Path, sketch: Sketch, extent: Range
-    ) -> dict[int, Value]:
+    def _closed_form(self, loop: Loop, path: Path, sketch: Sketch, extent: Range) -> Finals:
         machine, facts = self.machine, self.machine.facts
         if facts.proves(build.nonnegative(-extent.stop)):
-            return {register: variable.start for register, variable in sketch.variables.items()}
+            return {
+                register: variable.start for register, variable in sketch.variables.items()
+            }, None
         carried = {r: v for r, v in sketch.variables.items() if r not in sketch.counters}
         stale = {
             a: Array(machine.fresh(a.name), a.type, a.storage)
@@ -97,7 +103,7 @@ class Loops:
                 if isinstance(variable.start, Pointer):
                     raise Dependence(variable.current)
             with machine.under(body.facts, body):
-                updates = self.iterations.checked(
+                updates, goes_on = self.iterations.checked(
                     loop, sketch, {r: v.current for r, v in carried.items()}
                 )
             if not body.writes.keys() <= stale.keys():
@@ -111,7 +117,12 @@ class Loops:
                 )
                 for r, v in carried.items()
             ]
-            writes, values = Closure(extent, body, recurrences, facts).close()
+            closure, search = Closure(extent, body, recurrences, facts), None
+            if goes_on is not TRUE:
+                if (test := closure.stop_unless(goes_on)) is None:
+                    raise Refusal("when this loop ends depends on what it computes")
+                search = Search(extent, build.negate(test), sketch.counters)
+            writes, values = closure.close()
         except Dependence as dependence:
             accesses, ranges = machine.accesses[first_access:], body.facts.ranges
             reason = explain(dependence, loop, self.listing, accesses, ranges)
@@ -123,9 +134,8 @@ class Loops:
             machine.record([replace(w, guard=build.all_of([*path, w.guard])) for w in each])
         total = count(extent.stop, facts)
         finals = {register: counter.at(total) for register, counter in sketch.counters.items()}
-        return finals | {
-            register: machine.regrouped(values[v.current]) for register, v in carried.items()
-        }
+        finals |= {r: machine.regrouped(values[v.current]) for r, v in carried.items()}
+        return finals, search
 
     def _retry(self, loop: Loop, extent: Range, reason: Refusal) -> Exception:
         """A loop with a dependence stays a loop if there is work inside it, or is unrolled."""

@@ -213,14 +213,24 @@ class Machine:
     def place(self, pointer: Pointer, kind: Type | None) -> Value:
         if self.sketched is not None and pointer.region is None and kind:
             return Carried(self.fresh("nothing"), kind)  # the loop may turn out to be empty
-        offset = self.settle(pointer.offset)
+        offset, region = self.settle(pointer.offset), pointer.region
         if self.sketched is not None:  # a walking pointer is taken to stay aligned
+            unit = region.type.size if region and self.places.is_mixed(region) else 8
             offset = offset.replace(
-                {a: Poly.of(a) * 8 for a in offset.children if isinstance(a, Carried)}
+                {a: Poly.of(a) * unit for a in offset.children if isinstance(a, Carried)}
             )
+        elif region and region.is_field:  # beyond its end lies another member, not the next one's
+            inside = self.facts.sufficient([offset, -offset + region.type.size - 1], scan=True)
+            if inside is None or not self.facts.assume(inside):
+                raise Refusal(f"a subscript of {region.name} may lie outside that member")
         if kind and kind.size > 1:
             offset = self._aligned(offset, kind.size)
         return self.places.resolve(replace(pointer, offset=offset), kind)
+
+    def target(self, pointer: Pointer, kind: Type) -> Load | None:
+        """The element that a store sets. In a sketch it may have none."""
+        place = self.place(pointer, kind)
+        return None if isinstance(place, Carried) else self.places.writable(pointer, place)
 
     def _aligned(self, offset: Poly, size: int) -> Poly:
         """A pitch in bytes is assumed to be a whole number of elements."""

@@ -11,7 +11,7 @@ from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.ctype import Kind
 from konrul.frontend.listing import Instruction, Literal
-from konrul.summary import masks
+from konrul.summary import bits, masks
 
 _TYPES = {
     "i1": Type.BOOL,
@@ -49,8 +49,8 @@ def declared_type(instruction: Instruction) -> Type:
 
 
 def literal(constant: Literal) -> Expr:
-    kind, bits = machine_type(constant.type), constant.bits or 0
-    return build.const(kind.unpack(bits.to_bytes(kind.size, "little")), kind)
+    kind, pattern = machine_type(constant.type), constant.bits or 0
+    return build.const(kind.unpack(pattern.to_bytes(kind.size, "little")), kind)
 
 
 def operate(instruction: Instruction, args: Sequence[Expr]) -> Expr:
@@ -79,7 +79,9 @@ def operate(instruction: Instruction, args: Sequence[Expr]) -> Expr:
             return build.cast(_signed(args[0], op[0] == "s"), kind)
         case "fptosi" | "fptoui":
             return build.cast(args[0], kind.with_sign(op == "fptosi"))
-        case "trunc" | "fptrunc" | "fpext":
+        case "trunc":
+            return bits.truncated(args[0], kind)
+        case "fptrunc" | "fpext":
             return build.cast(args[0], kind)
         case "xor" if kind is Type.BOOL:
             return build.select(args[0], build.negate(args[1]), args[1])
@@ -192,6 +194,8 @@ def _call(callee: str, args: Sequence[Expr], kind: Type) -> Expr:
         return build.apply(
             (_SIGNED | _UNSIGNED)[name], *(_signed(a, name in _SIGNED) for a in args)
         )
+    if result := bits.intrinsic(callee, args):
+        return result
     if callee == "llvm.is.fpclass" and (test := _classify(first, build.number(args[1]))):
         return test
     raise Refusal(f"it calls {callee}, whose effects are unknown")

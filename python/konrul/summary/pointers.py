@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from konrul.einsum import build
 from konrul.einsum.expr import FALSE, TRUE, ZERO, Array, Expr, Load, NotNull, Poly, Scalar, Storage
-from konrul.einsum.program import Table
+from konrul.einsum.program import Table, Temporary
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
-from konrul.frontend.ctype import CType, Kind
-from konrul.frontend.listing import GlobalAddress, Listing, Variable
+from konrul.frontend.ctype import CType, Field, Kind, path
+from konrul.frontend.listing import GlobalAddress, Listing, Variable, result_name
 from konrul.summary import operations
 from konrul.summary.control import Plan, Retry
 
@@ -30,8 +31,14 @@ class Region:
     name: str
     type: CType
     owner: Owner
-    row: Poly | None = None  # which row, where it was reached through a table of pointers
+    row: Poly | None = None  # which row of a table of pointers, or which of several structs
     contents: bytes | None = None
+    is_member: bool = False  # of a struct
+
+    @property
+    def is_field(self) -> bool:
+        """Whether it has no array of its own: it is a number in a struct, or one of many's."""
+        return self.is_member and (self.row is not None or self.type.kind is Kind.NUMBER)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,7 @@ class Places:
         self.arrays: dict[str, Array] = {}
         self.tables: dict[Array, Table] = {}
         self.suggested: dict[str, Type] = {}
+        self.member_bytes: dict[str, Poly] = {}  # of local structs
 
     def suggest(self, region: Region, ctype: CType) -> None:
         """What a `void *` points to is taken from the first typed pointer that it becomes."""
@@ -86,7 +94,9 @@ class Places:
                 raise self._many_structs(region)
             pointer = self._field(region, pointer.offset.constant)
             region = pointer.region
-        return Pointer(region, pointer.offset + step)
+        if region and self.is_mixed(region) and step.divide(Poly.of(region.type.size))[1].children:
+            pointer = self._member_of_many(region, pointer.offset)
+        return Pointer(pointer.region, pointer.offset + step)
 
     def resolve(self, pointer: Pointer, kind: Type | None) -> Value:
         """What a load of this type, or with None of a pointer, reads: a `Load` if it is memory."""
@@ -96,11 +106,19 @@ class Places:
             if pointer.offset.value is None:
                 raise self._many_structs(region)
             return self.resolve(self._field(region, pointer.offset.constant), kind)
+        if self.is_mixed(region):
+            return self.resolve(self._member_of_many(region, pointer.offset), kind)
+        if region.is_field and region.type.element.kind not in (Kind.NUMBER, Kind.STRUCT):
+            raise Refusal(f"{region.name}, in an array of structs, is not plain numbers")
         if region.type.kind in (Kind.VECTOR, Kind.SPAN) and region.owner is not Owner.FUNCTION:
             return _end_of(region, pointer.offset, kind)
         element = region.type.element
         if kind is None:
             return self._pointer_in(region, pointer.offset)
+        if region.contents is not None and element.uniform is None:  # such as an initialiser
+            at = pointer.offset.value
+            if at is not None and 0 <= at <= len(region.contents) - kind.size:
+                return build.const(kind.unpack(region.contents[at:]), kind)
         declared = element.uniform or (
             self._untyped(region, kind) if element.kind is Kind.VOID else None
         )
@@ -114,9 +132,50 @@ class Places:
         if region.owner is Owner.VALUE and region.type.kind is Kind.NUMBER:
             if place is not ZERO:
                 raise Refusal(f"{region.name} is one number, but is indexed as an array")
-            return Scalar(region.name, declared)
+            if not region.is_member or (region.row is None and not self._is_written(region.name)):
+                return Scalar(region.name, declared)
+        if region.is_field:
+            before = (region.row or ZERO) * (region.type.size // declared.size)
+            return Load(self._array(region, declared), (before + place,))
         subscripts = (place,) if region.row is None else (region.row, place)
         return Load(self._array(region, declared), subscripts)
+
+    def writable(self, pointer: Pointer, place: Value) -> Load:
+        """The element that a store sets, where the pointer resolves to `place`.
+
+        Once a member is written, each member of that name is memory and no longer a scalar, since
+        two pointers may lead to one struct.
+        """
+        match place:
+            case Load(Array(storage=storage)) if storage is not Storage.FIELD:
+                return place
+            case Scalar(name) | Load(Array(name)):
+                region = pointer.region
+                if region and region.owner is not Owner.CALLER and region.row is None:
+                    raise Refusal(f"it assigns to the global {name}, which a drop-in cannot do")
+                if not self._is_written(name):
+                    members = self.plan.members | {name.rpartition(".")[2]}
+                    raise Retry(replace(self.plan, members=members))
+                if isinstance(place, Load):
+                    return place
+                raise Refusal(f"it assigns to {name}, which is a part of a member")
+        raise Refusal("it writes to a constant")
+
+    def members(self, pointer: Pointer, size: int) -> list[Field] | None:
+        """Those that these bytes of one struct cover, at offsets from the first byte."""
+        region = pointer.region
+        if region is None or not (self._is_record(region) or self.is_mixed(region)):
+            return None
+        start = pointer.offset.constant % (region.type.size or 1)
+        found = [replace(member, offset=member.offset - start) for member in region.type.members()]
+        found = [m for m in found if -m.type.size < m.offset < size]
+        whole = all(0 <= m.offset <= size - m.type.size for m in found)
+        return found if whole and start + size <= region.type.size else None
+
+    def is_mixed(self, region: Region) -> bool:
+        """Whether it is several structs whose members differ in type. Each member is an array."""
+        many = region.name in self.plan.struct_arrays and region.row is None
+        return many and region.type.kind is Kind.STRUCT and region.type.uniform is None
 
     def element_type(self, pointer: Pointer) -> Type | None:
         """The type of the elements that it points to, as far as is known."""
@@ -126,15 +185,30 @@ class Places:
             return self.element_type(self._field(region, pointer.offset.constant))
         return region.type.element.uniform or self.suggested.get(region.name)
 
+    def _is_written(self, name: str) -> bool:
+        return name.rpartition(".")[2] in self.plan.members
+
+    def _member_of_many(self, region: Region, offset: Poly) -> Pointer:
+        number, rest = offset.divide(Poly.of(region.type.size))
+        carry, start = divmod(rest.constant, region.type.size)
+        for member in region.type.members():
+            if member.name and 0 <= start - member.offset < member.type.size:
+                name = path(region.name, member.name)
+                inside = Region(name, member.type, Owner.VALUE, number + carry, is_member=True)
+                return Pointer(inside, rest - rest.constant + start - member.offset)
+        raise Refusal(f"it uses a bit-field or the padding of {region.name}")
+
     def _is_record(self, region: Region) -> bool:
         one = region.name not in self.plan.struct_arrays and region.row is None
-        shared = region.owner is not Owner.FUNCTION and region.contents is None
+        flat = region.contents is not None or (
+            region.owner is Owner.FUNCTION and region.type.uniform is not None
+        )
         by_value = region.type.kind is Kind.COMPLEX and region.owner is Owner.VALUE
-        return (region.type.kind is Kind.STRUCT or by_value) and one and shared
+        return (region.type.kind is Kind.STRUCT or by_value) and one and not flat
 
     def _many_structs(self, region: Region) -> Exception:
-        if region.type.uniform is None or region.owner is not Owner.CALLER:
-            return Refusal(f"{region.name} is an array of structs whose fields differ in type")
+        if region.owner is not Owner.CALLER or not region.type.size:
+            return Refusal(f"{region.name} is one struct, but is indexed as an array")
         return Retry(replace(self.plan, struct_arrays=self.plan.struct_arrays | {region.name}))
 
     def _field(self, region: Region, offset: int) -> Pointer:
@@ -142,8 +216,12 @@ class Places:
             if 0 <= offset < region.type.size:
                 raise Refusal(f"it uses a bit-field or the padding of {region.name}")
             raise self._many_structs(region)
-        name = ".".join(filter(None, [region.name, field.name]))
-        return Pointer(Region(name, field.type, Owner.VALUE), Poly.of(offset - field.offset))
+        name, is_member = path(region.name, field.name), region.type.kind is Kind.STRUCT
+        inside = Region(name, field.type, Owner.VALUE, is_member=is_member)
+        if region.owner is Owner.FUNCTION:  # each member of a local struct is a temporary
+            inside = Region(name, field.type, Owner.FUNCTION)
+            self.member_bytes[name] = Poly.of(field.type.size)
+        return Pointer(inside, Poly.of(offset - field.offset))
 
     def _pointer_in(self, region: Region, offset: Poly) -> Pointer:
         element = region.type.element
@@ -168,6 +246,8 @@ class Places:
             storage = Storage.TABLE
         elif region.owner is Owner.FUNCTION:
             storage = Storage.TEMPORARY
+        elif region.is_field:
+            storage = Storage.FIELD
         elif region.row is not None:
             storage = Storage.ROWS
         elif region.type.element.kind is Kind.COMPLEX:
@@ -220,10 +300,21 @@ def compare(predicate: str, left: Pointer, right: Pointer) -> Expr:
 
 
 def returned_array(listing: Listing) -> Array:
-    name = "result"
-    while name in {
-        variable.name for variable in (*listing.parameters, *(g.variable for g in listing.globals))
-    }:
-        name += "_"
+    variables = (*listing.parameters, *(g.variable for g in listing.globals))
     assert listing.returns.of.number is not None
-    return Array(name, listing.returns.of.number, Storage.POINTER)
+    return Array(
+        result_name({v.name for v in variables}), listing.returns.of.number, Storage.POINTER
+    )
+
+
+def returned_members(listing: Listing) -> Iterator[Temporary]:
+    for member in listing.returns.members() if listing.record else ():
+        assert listing.record is not None
+        name, kind = path(listing.record.name, member.name), member.type.uniform
+        if kind is None or member.type.element.kind is Kind.COMPLEX:
+            raise Refusal("it returns a struct that holds more than plain numbers")
+        if member.type.kind is Kind.NUMBER:
+            yield Temporary(Array(name, kind, Storage.FIELD), ())
+        else:
+            length = Poly.of(member.type.size // kind.size)
+            yield Temporary(Array(name, kind, Storage.POINTER), (length,))

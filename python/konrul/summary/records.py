@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from konrul.einsum import build
 from konrul.einsum.expr import Apply, Expr, Index, Op, Poly
@@ -26,16 +26,23 @@ class Record:
 
 def solve_follower(follower: Recurrence, leader: Recurrence) -> Solution | None:
     """A value that is set whenever the leader sets a record, as an argmax is."""
+    best, kind = leader.variable, leader.variable.type
     for condition, chosen in assignments(follower):
-        for record in _records(condition, leader.variable):
-            unknown = {follower.variable, leader.variable} & (chosen.free | record.value.free)
-            updates = (
-                build.select(condition, record.value, leader.variable),
-                build.apply(record.op, leader.variable, record.value),
+        *guards, test = build.parts(Op.AND, condition)
+        guard = build.all_of(guards)
+        for record in _records(test, best):
+            unknown = {follower.variable, best} & (chosen.free | record.value.free | guard.free)
+            updates = [build.select(condition, record.value, best)]
+            updates += [build.apply(record.op, best, record.value)] * (
+                not (kind.is_float or guards)
             )
-            same = normal(leader.update) in map(normal, updates[: 2 - leader.start.type.is_float])
-            if record.best is leader.variable and same and not unknown:
-                return _at_record(follower, record, leader.start, chosen)
+            own = [leader.update, *(build.select(c, new, best) for c, new in assignments(leader))]
+            same = not set(map(normal, own)).isdisjoint(map(normal, updates))
+            # Where the guard fails the identity stands in, which must not count as a tie.
+            ties = guards and not (record.strict or kind.is_float)
+            if record.best is best and same and not (unknown or ties):
+                value = build.select(guard, record.value, build.identity(record.op, kind))
+                return _at_record(follower, replace(record, value=value), leader.start, chosen)
     return None
 
 
@@ -50,6 +57,27 @@ def _records(condition: Expr, variable: Carried) -> list[Record]:
 def _beats(record: Record, value: Expr, best: Expr) -> Expr:
     low, high = (best, value) if record.op is Op.MAX else (value, best)
     return build.apply(Op.LT if record.strict else Op.LE, low, high)
+
+
+def narrowed(update: Expr) -> Expr:
+    """A choice of the larger or smaller of two, compared in the narrow type that keeps it.
+
+    Rounding keeps order, so the test changes only where the two floats are equal. An integer has
+    to fit. No other variable may go by the new test.
+    """
+    kind = update.type
+    match update:
+        case Apply(Op.CAST, (Apply(Op.SELECT, (test, *sides), Type.F64),), Type.F32):
+            update = build.select(test, *(build.cast(side, kind) for side in sides))
+    match update:
+        case Apply(Op.SELECT, (Apply(Op.LT | Op.LE as op, wide), *sides)) if (
+            wide[0].type.is_float == kind.is_float and wide[0].type.bits > kind.bits
+        ):
+            narrow = [build.cast(side, kind) for side in wide]
+            fit = (normal(build.cast(build.cast(w, kind), w.type)) is normal(w) for w in wide)
+            if set(narrow) == set(sides) and (kind.is_float or all(fit)):
+                return build.select(build.apply(op, *narrow), *sides)
+    return update
 
 
 def extremum(recurrence: Recurrence) -> Solution | None:

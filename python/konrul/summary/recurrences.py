@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, TRUE, Apply, Call, Expr, Op, Poly
-from konrul.einsum.rewrite import substitute
+from konrul.einsum.expr import BITWISE, ZERO, Apply, Call, Const, Expr, Op, Poly, Range
+from konrul.einsum.rewrite import fresh
 from konrul.einsum.types import Type
 from konrul.summary.carried import Recurrence, Solution, assignments
 from konrul.summary.facts import Carried
-from konrul.summary.records import extremum, extremum_after_nan, own_record
+from konrul.summary.flags import any_or_all, one_bit, toggle
+from konrul.summary.records import extremum, extremum_after_nan, narrowed, own_record
 
 
 def solve(recurrence: Recurrence) -> Solution | None:
@@ -17,20 +20,28 @@ def solve(recurrence: Recurrence) -> Solution | None:
         return lambda n: build.select(
             build.nonnegative(n - 1), recurrence.at(recurrence.update, n - 1), recurrence.start
         )
-    rules = (_reduction, extremum, extremum_after_nan, _any_or_all, own_record, _last_assignment)
+    recurrence = replace(recurrence, update=narrowed(recurrence.update))
+    rules = (
+        any_or_all,
+        _reduction,
+        extremum,
+        extremum_after_nan,
+        own_record,
+        one_bit,
+        _last_assignment,
+        toggle,
+    )
     return next(filter(None, (rule(recurrence) for rule in rules)), None)
 
 
 def _reduction(recurrence: Recurrence) -> Solution | None:
     kind = recurrence.variable.type
-    for op in (Op.ADD, Op.MUL, Op.MAX, Op.MIN):
+    for op in (Op.ADD, Op.MUL, Op.MAX, Op.MIN, *BITWISE):
         if kind is Type.BOOL or (term := _term(op, recurrence.update, recurrence.variable)) is None:
             continue
-        if not kind.is_float:
+        if not kind.is_float or op in (Op.MAX, Op.MIN):
             term = build.cast(term, kind)
-        elif any(
-            build.apply(Op.NEG, part) in build.parts(op, term) for part in build.parts(op, term)
-        ):
+        elif _cancels(build.parts(op, term)):
             return None  # `s + big - big` is there to round, and is no sum
         outer = op
         if op is Op.ADD and isinstance(term, Apply) and term.op is Op.NEG:
@@ -42,6 +53,10 @@ def _reduction(recurrence: Recurrence) -> Solution | None:
 
         return solution
     return None
+
+
+def _cancels(terms: list[Expr]) -> bool:
+    return not {build.apply(Op.NEG, term) for term in terms}.isdisjoint(terms)
 
 
 def _term(op: Op, update: Expr, variable: Carried) -> Expr | None:
@@ -68,7 +83,8 @@ def _term(op: Op, update: Expr, variable: Carried) -> Expr | None:
             return joined(_term(op, left, variable), build.apply(Op.NEG, right))
         case Call("fma", (a, b, rest)) if op is Op.ADD:
             return joined(_term(op, rest, variable), build.apply(Op.MUL, a, b))
-        case Apply(Op.CAST, (inner,)) if op in (Op.ADD, Op.MUL):
+        # The low bits of a result come from its operands' low bits, and rounding keeps order.
+        case Apply(Op.CAST, (inner,)) if kind.is_float or op not in (Op.MAX, Op.MIN):
             return _term(op, inner, variable)
         case Apply(Op.SELECT, (condition, *sides)) if variable not in condition.free:
             then, otherwise = (_term(op, side, variable) for side in sides)
@@ -78,40 +94,55 @@ def _term(op: Op, update: Expr, variable: Carried) -> Expr | None:
     return None
 
 
-def _any_or_all(recurrence: Recurrence) -> Solution | None:
-    """`found |= test`, `found = found || test` and `ok = ok && test`."""
-    flag, start, kind = recurrence.variable, recurrence.start, recurrence.variable.type
-    match recurrence.update:
-        case Apply(Op.OR, (left, Apply(Op.CAST, (test,), _))) if (
-            left is flag and test.type is Type.BOOL
-        ):
-            bit = build.cast(test, Type.U8)
-            if flag not in test.free:
-                return lambda n: build.apply(
-                    Op.OR, start, build.cast(recurrence.over(Op.MAX, bit, n), kind)
-                )
-        case Apply(Op.CAST, (Apply(Op.AND | Op.OR as op, (own, test), Type.BOOL),)):
-            if own.free != {flag} or flag in test.free or not _is_truth(own, flag):
-                return None
+def horner(recurrence: Recurrence) -> Solution | None:
+    """`h = h * 31 + x` and `h = h << 2 | x`, on integers, whose operations distribute exactly.
 
-            def solution(n: Poly) -> Expr:
-                each = recurrence.over(
-                    Op.MAX if op is Op.OR else Op.MIN, build.cast(test, Type.U8), n
-                )
-                holds = build.apply(Op.NE, each, build.const(0, Type.U8))
-                total = build.cast(build.apply(op, substitute(own, {flag: start}), holds), kind)
-                return build.select(build.nonnegative(n - 1), total, start)
+    Each of its values is a reduction of its own, so it only suits a loop that uses just the last.
+    """
+    variable, kind = recurrence.variable, recurrence.variable.type
+    update = _uncast(recurrence.update, kind)
+    if not (kind.is_integer and isinstance(update, Apply) and update.op in (Op.ADD, Op.OR, Op.XOR)):
+        return None
+    op, wide = update.op, update.type.with_sign(False)
+    scaled, term = sorted(update.args, key=lambda side: variable not in side.free)
+    match _uncast(scaled, kind):
+        case Apply(Op.MUL, sides) if op is Op.ADD:
+            how, (own, by) = Op.MUL, sorted(sides, key=lambda side: variable not in side.free)
+        case Apply(Op.SHL, (own, Const(int(places)) as by)) if 0 < places < kind.bits:
+            how = Op.SHL
+        case _:
+            return None
+    if _uncast(own, kind) is not variable or variable in term.free | by.free:
+        return None
+    if recurrence.index in by.free:
+        return None
 
-            return solution
-    return None
+    def after(value: Expr, steps: Poly) -> Expr:
+        value, factor = build.cast(value, wide), build.cast(by, wide)
+        if how is Op.MUL:
+            step = Range(fresh("step", value.free | steps.free | by.free), ZERO, steps)
+            return build.apply(how, value, build.reduction(how, [step], factor))
+        places = steps * Poly.of(by)
+        shifted = build.apply(how, value, build.cast(places, wide))
+        return build.select(
+            build.nonnegative(-places + wide.bits - 1), shifted, build.const(0, wide)
+        )
+
+    def solution(n: Poly) -> Expr:
+        terms = recurrence.over(op, after(term, n - Poly.of(recurrence.index) - 1), n)
+        start = recurrence.start
+        first = after(start, build.maximum(n)) if build.number(start) != 0 else build.const(0, wide)
+        return build.cast(build.apply(op, first, terms), kind)
+
+    return solution
 
 
-def _is_truth(test: Expr, flag: Carried) -> bool:
-    """Whether the test holds of 1 and not of 0."""
-    return [substitute(test, {flag: build.const(bit, flag.type)}) for bit in (0, 1)] == [
-        FALSE,
-        TRUE,
-    ]
+def _uncast(value: Expr, kind: Type) -> Expr:
+    """Without the conversions that leave as many low bits alone as the type has."""
+    match value:
+        case Apply(Op.CAST, (inner,)) if inner.type.is_integer and inner.type.bits >= kind.bits:
+            return _uncast(inner, kind)
+    return value
 
 
 def _last_assignment(recurrence: Recurrence) -> Solution | None:

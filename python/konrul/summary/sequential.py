@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from konrul.einsum import build
-from konrul.einsum.expr import Expr, Load, Op, Poly
+from konrul.einsum.expr import TRUE, Expr, Load, Op, Poly
 from konrul.errors import Refusal
 from konrul.frontend.listing import Loop
 from konrul.summary.facts import Carried
@@ -40,7 +40,9 @@ def run_in_order(iterations: Iterations, stages: Stages, loop: Loop, sketch: Ske
             turn = _is_turn(Poly.of(extent.index), at, len(turns))
             with machine.under(machine.facts.given(turn)):
                 path = tuple(build.parts(Op.AND, turn))
-                updates = iterations.checked(loop, sketch, {**cells, **current}, path)
+                updates, goes_on = iterations.checked(loop, sketch, {**cells, **current}, path)
+            if goes_on is not TRUE:
+                raise Refusal("when this loop ends depends on the data")
             following = turns[(at + 1) % len(turns)]
             if any(updates[register] != following[register] for register in pointers):
                 raise Refusal("a pointer in this loop neither has a fixed step nor swaps places")

@@ -17,7 +17,7 @@ from konrul.summary.effects import Effect, check_effect, finish, temporaries_of
 from konrul.summary.facts import Facts
 from konrul.summary.loops import Loops
 from konrul.summary.machine import Access, Machine
-from konrul.summary.pointers import returned_array
+from konrul.summary.pointers import returned_array, returned_members
 from konrul.summary.stages import Stage, stage_of
 
 MAX_CASES = 64
@@ -62,14 +62,14 @@ def summarise(listing: Listing) -> Summary:
     try:
         check_limits(listing)
         returns = listing.returns
-        if returns.kind not in (Kind.VOID, Kind.NUMBER, Kind.VECTOR):
-            raise Refusal("it returns something other than a number or a vector")
+        if not listing.record and returns.kind not in (Kind.VOID, Kind.NUMBER, Kind.VECTOR):
+            raise Refusal("it returns something other than a number, a struct or a vector")
+        record = tuple(returned_members(listing))
         tree = explore(partial(_case, listing))
-        names = tuple(parameter.name for parameter in listing.parameters)
+        names = tuple(p.name for p in listing.parameters if p is not listing.record)
         result = _returned(listing, tree) if returns.kind is Kind.VECTOR else None
-        return Summary(
-            Signature(listing.name, names, returns.number, listing.vectors, result), tree
-        )
+        signature = Signature(listing.name, names, returns.number, listing.vectors, result, record)
+        return Summary(signature, tree)
     except Refusal as refusal:
         raise refusal.at(listing.position) from None
 
@@ -100,15 +100,15 @@ def check_limits(listing: Listing) -> None:
 def explore(execute: Callable[[Plan, tuple[Expr, ...]], Case]) -> Tree:
     """Execute again with each new plan, and on both sides of each split."""
     forks = 0
-    arrays: frozenset[str] = frozenset()
+    layout = Plan()
 
     def visit(conditions: tuple[Expr, ...], plan: Plan) -> Tree:
         nonlocal forks
         try:
             return execute(plan, conditions)
         except Retry as retry:
-            if retry.plan.struct_arrays != plan.struct_arrays:
-                raise  # every case must see the arguments in the same way
+            if retry.plan.layout != plan.layout:
+                raise
             if retry.plan == plan:
                 raise Refusal(
                     "its loops depend on one another in a way that has no summary"
@@ -123,9 +123,9 @@ def explore(execute: Callable[[Plan, tuple[Expr, ...]], Case]) -> Tree:
 
     while True:
         try:
-            return visit((), Plan(struct_arrays=arrays))
+            return visit((), layout)
         except Retry as retry:
-            arrays, forks = retry.plan.struct_arrays, 0
+            layout, forks = retry.plan.layout, 0
 
 
 def _case(listing: Listing, plan: Plan, conditions: tuple[Expr, ...]) -> Case:
@@ -150,7 +150,7 @@ def case_of(machine: Machine, loops: Loops, result: Expr | None) -> Case:
         machine.facts,
         effect,
         tuple(machine.accesses),
-        tuple(temporaries_of(effect, machine.local_bytes)),
+        tuple(temporaries_of(effect, machine.local_bytes | machine.places.member_bytes)),
         tuple(machine.places.tables.values()),
         machine.returned_length,
         machine.names,

@@ -16,6 +16,7 @@ from konrul.einsum.program import (
     Return,
     Statement,
     Write,
+    ranked,
     statements,
 )
 from konrul.einsum.rewrite import substitute, substitute_poly
@@ -113,10 +114,11 @@ class _Run:
 
     def write(self, write: Write, guard: Expr) -> None:
         facts = self.facts.given(guard)
+        may_collide = ranked(write)[1] is not None
         write = _from_zero(substitute_write(write, self.indices, facts))
         write = self.reader().write(simplifier().write(write, facts), facts)
         name = write.target.array.name
-        if isinstance(write, Assign) and collides_with_itself(write, facts):
+        if isinstance(write, Assign) and not may_collide and collides_with_itself(write, facts):
             raise Refusal(f"the einsum may assign to one element of {name} more than once")
         if (shape := self.shapes.get(write.target.array)) is not None:
             axes = zip(write.target.subscripts, shape, strict=True)

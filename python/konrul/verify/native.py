@@ -9,8 +9,9 @@ from typing import Any
 from llvmlite import binding
 
 from konrul.einsum.evaluate import Cells
+from konrul.einsum.expr import Array, Storage
 from konrul.einsum.types import Number, Type
-from konrul.frontend.ctype import CType, Kind
+from konrul.frontend.ctype import CType, Kind, path
 from konrul.frontend.source import Kernel
 from konrul.summary.operations import machine_type
 from konrul.summary.pointers import returned_array
@@ -53,7 +54,7 @@ class Native:
     def run(
         self,
         scalars: Mapping[str, Number],
-        arrays: Mapping[str, tuple[Type, Cells]],
+        arrays: Mapping[str, tuple[Array, Cells]],
         null: Collection[str],
     ) -> tuple[Number | None, dict[str, dict[Element, Number]]]:
         """The result, and the elements in and around those that `arrays` already has."""
@@ -91,7 +92,7 @@ class _Memory:
     def __init__(
         self,
         scalars: Mapping[str, Number],
-        arrays: Mapping[str, tuple[Type, Cells]],
+        arrays: Mapping[str, tuple[Array, Cells]],
         null: Collection[str],
     ) -> None:
         self.scalars, self.arrays, self.null = scalars, arrays, null
@@ -111,11 +112,12 @@ class _Memory:
             return address
         elements = list(self.arrays[name][1]) if name in self.arrays else []
         if not elements:
-            address = self.block(max(ctype.size, 4096))
-            if ctype.fields and any(
-                n.startswith(f"{name}.") for n in (*self.scalars, *self.arrays)
-            ):
-                self.fill(name, ctype, address)
+            inner = [n for n in (*self.scalars, *self.arrays) if n.startswith(f"{name}.")]
+            fields = (cells for n, (a, cells) in self.arrays.items() if n in inner and _is_field(a))
+            structs = _span(at for cells in fields for (at,) in cells)
+            address = self.block(max(ctype.size * len(structs), 4096)) - ctype.size * structs.start
+            if ctype.fields and inner:
+                self.fill(name, ctype, address, ctype.size)
             return address
         columns = _span(element[-1] for element in elements)
         if len(elements[0]) == 1:
@@ -127,24 +129,31 @@ class _Memory:
         return table
 
     def row(self, name: str, row: Element, columns: range) -> int:
-        size = self.arrays[name][0].size
+        size = self.arrays[name][0].type.size
         base = self.block(size * len(columns)) - size * columns.start
         self.lay(name, base, [(*row, column) for column in columns])
         return base
 
-    def lay(self, name: str, base: int, elements: list[Element]) -> None:
-        kind, cells = self.arrays[name]
+    def lay(
+        self, name: str, base: int, elements: list[Element], run: int = 1, gap: int = 0
+    ) -> None:
+        """`gap` bytes of something else follow every `run` elements."""
+        kind, cells = self.arrays[name][0].type, self.arrays[name][1]
         if len(self.slots[name]) + len(elements) > _MAX_ELEMENTS:
             raise Unfit
         for element in elements:
             slot = self.slots[name][element] = _ctype(kind).from_address(
-                base + element[-1] * kind.size
+                base + element[-1] * kind.size + element[-1] // run * gap
             )
             slot.value = cells[element]
 
-    def fill(self, name: str, ctype: CType, address: int) -> None:
-        """Store the value with this name."""
-        if ctype.kind is Kind.NUMBER and ctype.number:
+    def fill(self, name: str, ctype: CType, address: int, pitch: int = 0) -> None:
+        """Store the value with this name. The structs that it is a member of are `pitch` apart."""
+        array, cells = self.arrays.get(name, (None, dict[Element, Number]()))
+        if array and _is_field(array):
+            run = ctype.size // array.type.size
+            self.lay(name, address, list(cells), run, pitch - ctype.size)
+        elif ctype.kind is Kind.NUMBER and ctype.number:
             _ctype(ctype.number).from_address(address).value = self.scalars.get(name, 1)
         elif ctype.kind is Kind.POINTER:
             ctypes.c_void_p.from_address(address).value = self.allocate(name, ctype.of)
@@ -157,16 +166,15 @@ class _Memory:
             (ctypes.c_uint64 * 2).from_address(address)[:] = [start, end]
         elif ctype.fields:
             for member in ctype.fields:
-                self.fill(
-                    ".".join(filter(None, [name, member.name])),
-                    member.type,
-                    address + member.offset,
-                )
-        elif name in self.arrays:
-            kind, cells = self.arrays[name]
-            if any(len(e) > 1 or not 0 <= e[0] * kind.size < ctype.size for e in cells):
+                self.fill(path(name, member.name), member.type, address + member.offset, pitch)
+        elif array:
+            if any(len(e) > 1 or not 0 <= e[0] * array.type.size < ctype.size for e in cells):
                 raise Unfit
             self.lay(name, address, list(cells))
+
+
+def _is_field(array: Array) -> bool:
+    return array.storage is Storage.FIELD
 
 
 def _span(places: Any) -> range:

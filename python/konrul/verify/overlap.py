@@ -15,7 +15,7 @@ from konrul.summary.facts import Assumptions, Carried
 from konrul.summary.machine import Access
 from konrul.summary.summary import Case, Tree, cases
 
-_CALLERS = (Storage.POINTER, Storage.COMPLEX, Storage.ROWS)
+_CALLERS = (Storage.POINTER, Storage.COMPLEX, Storage.ROWS, Storage.FIELD)
 
 
 def overlaps(tree: Tree) -> tuple[Disjoint, ...]:
@@ -33,7 +33,12 @@ def overlaps(tree: Tree) -> tuple[Disjoint, ...]:
                 build.all_of(_safe(case, output, other) for case in cases(tree)) if alike else FALSE
             )
             found.append(Disjoint(output, other, safe))
-    return tuple(found)
+    return tuple(pair for pair in found if not _are_different_members(pair.output, pair.other))
+
+
+def _are_different_members(*arrays: Array) -> bool:
+    names = {array.name.rpartition(".")[2] for array in arrays if array.storage is Storage.FIELD}
+    return len(names) > 1
 
 
 def _safe(case: Case, output: Array, other: Array) -> Expr:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import Array, Expr, Index, Node, Range, divisor_of, walk
+from konrul.einsum.expr import TRUE, Array, Expr, Index, Node, Range, divisor_of, walk
 from konrul.einsum.naming import tidy
-from konrul.einsum.program import Holds, Program, Write
+from konrul.einsum.program import Holds, Program, ReadsAhead, Write
 from konrul.einsum.rewrite import substitute
 from konrul.errors import Refusal
 from konrul.summary.effects import Effect
@@ -36,7 +36,11 @@ def prove(tree: Tree, program: Program, rewrite: Rewrite | None = None) -> tuple
             conditions.append(condition if everywhere else build.any_of([elsewhere, condition]))
     names = {getattr(node, "name", "") for condition in conditions for node in condition.free}
     names.update(program.signature.parameters)
-    return tuple(Holds(tidy(c, names)) for c in _essential(list(dict.fromkeys(conditions))))
+    searched = {array for case in cases(tree) for array in case.facts.assumed.searched}
+    return (
+        *(Holds(tidy(c, names)) for c in _essential(list(dict.fromkeys(conditions)))),
+        *(ReadsAhead(TRUE, array) for array in sorted(searched, key=lambda array: array.name)),
+    )
 
 
 def _essential(conditions: list[Expr]) -> list[Expr]:

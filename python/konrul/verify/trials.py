@@ -101,7 +101,8 @@ class _Strict(Interpreter):
         self.shapes: dict[Array, tuple[Poly, ...]] = {}
 
     def read(self, load: Load, element: Element) -> Number:
-        if load.array.name in self.null:
+        beyond = load.array.storage is Storage.TABLE and element not in self.arrays[load.array.name]
+        if beyond or load.array.name in self.null:
             raise Unfit
         return super().read(load, element)
 
@@ -176,7 +177,7 @@ class Trials:
                 machine = given.machine()
                 machine.run(self.reference)
                 _touch(machine, case)
-                used = {a.name: (a.type, Data(*pool)) for a, pool in given.pools.items()}
+                used = {a.name: (a, Data(*pool)) for a, pool in given.pools.items()}
                 for name, (_, cells) in used.items():
                     cells.update({element: cells.first(element) for element in machine.data[name]})
                 scalars = {

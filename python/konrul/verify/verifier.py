@@ -74,12 +74,8 @@ class Verifier:
 
     @cached_property
     def _overlaps(self) -> tuple[Disjoint, ...]:
-        result = self.summary.signature.result  # a new vector overlaps nothing
-        return tuple(
-            pair
-            for pair in overlaps(self.summary.tree)
-            if not (result and result.array in (pair.output, pair.other))
-        )
+        new = self.summary.signature.made  # these overlap nothing
+        return tuple(p for p in overlaps(self.summary.tree) if new.isdisjoint((p.output, p.other)))
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

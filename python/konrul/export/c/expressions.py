@@ -47,6 +47,7 @@ _VECTOR_MATH = {
     ("exp", Type.F64),
     ("tanh", Type.F32),
 }
+_TOTALS = {Op.ADD: "sum", Op.MUL: "product", Op.MIN: "best", Op.MAX: "best"}
 _RING = (Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.SHL)
 
 
@@ -287,7 +288,7 @@ class Printer:
     def reduction(self, node: Reduce, block: Block) -> Text:
         node = self.ordered(node)
         total = Accumulator(node)
-        name = self.names.fresh({Op.ADD: "sum", Op.MUL: "product"}.get(node.op, "best"))
+        name = self.names.fresh(_TOTALS.get(node.op, "bits"))
         block.lines.append(f"{total.type} {name} = {total.unit};")
         # Compilers reorder integers unasked, and then make better code of it.
         simd = f"simd reduction({total.symbol}:{name})" * (node.type.is_float and not total.by_rank)
@@ -310,7 +311,7 @@ class Printer:
 
     def accumulate(self, total: Accumulator, place: str, block: Block) -> None:
         body = total.node.body
-        if total.symbol in ("+", "*"):
+        if total.symbol not in ("min", "max"):
             term = self.wrapping(body, block) if body.type.is_integer else self(body, block)
             block.lines.append(f"{place} {total.symbol}= {term};")
             return

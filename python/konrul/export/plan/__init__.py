@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import TRUE, Op
-from konrul.einsum.program import If, Program, Return, Statement, Write
+from konrul.einsum.expr import TRUE, Last, Load, Op, Storage
+from konrul.einsum.program import If, Program, ReadsAhead, Return, Statement, Write
 from konrul.einsum.types import Type
+from konrul.errors import Refusal
 from konrul.export.plan.bounds import nonempty
 from konrul.export.plan.collisions import separate
 from konrul.export.plan.contract import contract
@@ -16,15 +17,29 @@ from konrul.export.plan.copies import use_copies
 from konrul.export.plan.domains import normalise
 from konrul.export.plan.narrow import narrow
 from konrul.export.plan.temporaries import flatten, stage_totals
-from konrul.export.plan.traverse import Body, map_expressions, map_leaves, reads_memory
+from konrul.export.plan.traverse import Body, map_expressions, map_leaves, mentioned, reads_memory
 from konrul.export.plan.views import indices_of
 
 
-def plan(program: Program, narrowest: Sequence[Type]) -> Program:
+def plan(program: Program, narrowest: Sequence[Type], raw_memory: bool = True) -> Program:
+    """A target with `raw_memory` has pointers, where the others have objects of known length."""
+    if raw_memory:
+        _require_plain_arrays(program)
     body = map_leaves(normalise(program.body), separate)
     body = map_leaves(use_copies(body), _branch)
     body = map_expressions(map_leaves(body, contract), lambda expr: narrow(expr, narrowest))
     return flatten(stage_totals(replace(program, body=normalise(body))))
+
+
+def _require_plain_arrays(program: Program) -> None:
+    if any(isinstance(p, ReadsAhead) for p in program.preconditions):
+        raise Refusal("a loop of it may stop early, and what lies beyond may not be readable")
+    nodes = mentioned(program)
+    if any(isinstance(node, Last) for node in nodes):
+        raise Refusal("it stores through an index array, which is quickest done in order")
+    loads = (node for node in nodes if isinstance(node, Load))
+    if program.signature.record or any(load.array.storage is Storage.FIELD for load in loads):
+        raise Refusal("it returns a struct, writes to one, or uses several of mixed types")
 
 
 def _branch(write: Write | Return) -> Body:

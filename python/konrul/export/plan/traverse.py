@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from konrul.einsum.expr import Array, Expr, Load, Poly, Range, Storage, walk
 from konrul.einsum.program import (
+    Disjoint,
     Holds,
     If,
     Loop,
@@ -28,7 +29,7 @@ def nodes(body: Sequence[Statement]) -> Iterator[Expr]:
 
 def mentioned(program: Program) -> list[Expr]:
     holds = (p.condition for p in program.preconditions if isinstance(p, Holds))
-    aliases = (p.same_if for p in program.preconditions if not isinstance(p, Holds))
+    aliases = (p.same_if for p in program.preconditions if isinstance(p, Disjoint))
     sizes = (size for temporary in program.temporaries for size in temporary.shape)
     return list(dict.fromkeys([*nodes(program.body), *walk(*holds, *aliases, *sizes)]))
 

@@ -6,10 +6,10 @@ import math
 from collections.abc import Sequence
 
 from konrul.einsum import libm
-from konrul.einsum.expr import Op
+from konrul.einsum.expr import BITWISE, Op
 from konrul.einsum.program import Table
 from konrul.einsum.types import Number, Type
-from konrul.export.python.code import Code, call, group, infix, numbers, suffix, text
+from konrul.export.python.code import Code, call, group, infix, numbers, quoted, suffix, text
 from konrul.export.wording import shortest
 
 DEVICE = text("device")
@@ -82,6 +82,8 @@ class NumPy:
         axis = text(dims[0]) if len(dims) == 1 else numbers(dims)
         if kind is Type.BOOL:
             return suffix(array, ".any({})" if op in (Op.ADD, Op.MAX) else ".all({})", axis)
+        if op in BITWISE:
+            return call("_reduce", quoted(REDUCTIONS[op]), array, axis)
         return call(f"_{REDUCTIONS[op]}", array, axis)
 
     def divide(self, left: Code, right: Code) -> Code:
@@ -159,7 +161,15 @@ class Jax(NumPy):
         return number
 
 
-REDUCTIONS = {Op.ADD: "sum", Op.MUL: "product", Op.MIN: "least", Op.MAX: "greatest"}
+REDUCTIONS = {
+    Op.ADD: "sum",
+    Op.MUL: "product",
+    Op.MIN: "least",
+    Op.MAX: "greatest",
+    Op.AND: "bitwise_and",
+    Op.OR: "bitwise_or",
+    Op.XOR: "bitwise_xor",
+}
 _TORCH_NAMES = {
     "subtract": "sub",
     "multiply": "mul",

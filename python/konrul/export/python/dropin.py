@@ -16,7 +16,18 @@ from konrul.export.plan.aliases import needs_copy
 from konrul.export.plan.bounds import follows
 from konrul.export.plan.domains import normalise_expr
 from konrul.export.plan.traverse import OWN, arrays, mentioned, written
-from konrul.export.python.code import Code, Let, Line, Suite, call, form, group, quoted, text
+from konrul.export.python.code import (
+    Code,
+    Let,
+    Line,
+    Suite,
+    call,
+    form,
+    group,
+    quoted,
+    suffix,
+    text,
+)
 from konrul.export.python.dialects import DEVICE, NumPy, Torch
 from konrul.export.python.memory import Entry, Memory
 from konrul.export.python.printer import render
@@ -29,7 +40,7 @@ _MAX_SIZE = (1 << 62) - 1
 
 def drop_in(program: Program, dialect: NumPy) -> tuple[str, list[str]]:
     """The parameter list and the body."""
-    function = _Function(plan(program, dialect.narrowest), dialect)
+    function = _Function(plan(program, dialect.narrowest, raw_memory=False), dialect)
     return function.parameters.header(), render(function.lines(), function.names)
 
 
@@ -43,18 +54,21 @@ class _Function:
         self.entries: list[Entry] = []  # those on the way to the current branch
         loaded = (node.array for node in mentioned(program) if isinstance(node, Load))
         self.arrays = list(dict.fromkeys(loaded))
-        self.pairs = [
+        pairs = [
             pair
             for pair in program.preconditions
             if isinstance(pair, Disjoint) and {pair.output, pair.other} <= set(self.arrays)
         ]
+        # Fields are worked on in copies, so what may overlap them is tested in the arguments.
+        self.in_structs = [p for p in pairs if Storage.FIELD in (p.output.storage, p.other.storage)]
+        self.pairs = [pair for pair in pairs if pair not in self.in_structs]
         aliases = [pair for pair in self.pairs if pair.same_if is not FALSE]
         self.copied = [pair for pair in aliases if needs_copy(program.body, pair)]
         self.writer = Writer(self.memory, [pair for pair in aliases if pair not in self.copied])
 
     def lines(self) -> list[Line]:
         lines = self.arguments()
-        for holds in (p for p in self.program.preconditions if isinstance(p, Holds)):
+        for holds in (p for p in self.program.preconditions if type(p) is Holds):
             check = call("_require", self.test(holds.condition), quoted(show_precondition(holds)))
             lines += [self.entry(), check]
         for scalar in _wide_sizes(self.program):
@@ -68,11 +82,30 @@ class _Function:
                 copy = Suite(form("if {}", self.test(pair.same_if)), [copy])
             lines += [self.entry(), copy]
             self.memory.buffers[pair.other] = other.but(version=other.version + 1)
-        ending = [self.leave()] if self.program.signature.result else []
-        return [*lines, self.path(self.program.body, ()), *ending]
+        member, made = self.parameters.member, self.program.signature.made
+        for pair in self.in_structs:
+            same = None if pair.same_if is FALSE else self.test(pair.same_if)
+            check = call(
+                "_apart", *member(pair.output.name), *member(pair.other.name), or_same=same
+            )
+            lines += [self.entry(), check]
+        work = [*self.path(self.program.body, ()), *([self.leave()] if made else [])]
+        stored = [
+            group([*member(array.name), self.memory.buffers[array]])
+            for array in self.writer.outputs
+            if array.storage is Storage.FIELD and array not in made
+        ]
+        return [*lines, Suite(form("with {}", call("_storing", *stored)), work) if stored else work]
 
     def leave(self) -> Code:
         result = self.program.signature.result
+        if record := self.program.signature.record:
+            members = [(m, self.memory.buffers[m.array]) for m in record]
+            values = (
+                group([quoted(m.array.name), flat if m.shape else suffix(flat, ".item()")])
+                for m, flat in members
+            )
+            return form("return {}", call("_record", *values))
         return (
             form("return {}", self.parameters.path(result.array.name)) if result else text("return")
         )
@@ -83,12 +116,8 @@ class _Function:
     def arguments(self) -> list[Line]:
         """Give each argument the type that C gives it."""
         parameters, lines = self.parameters, list[Line]()
-        result = self.program.signature.result
-        given = [
-            array
-            for array in self.arrays
-            if array.storage not in OWN and not (result and array is result.array)
-        ]
+        signature = self.program.signature
+        given = [a for a in self.arrays if a.storage not in OWN and a not in signature.made]
         if isinstance(self.dialect, Torch):
             device = call("_device", *(parameters.path(array.name) for array in given))
             lines.append(form("{} = {}", DEVICE, device))
@@ -106,13 +135,18 @@ class _Function:
             output = text("True") if array in self.writer.outputs else None
             function = "_parts" if array.storage is Storage.COMPLEX else "_flat"
             kind = self.dialect.stored(array.type)
-            lines.append(
-                form(
-                    "{} = {}", name, call(function, quoted(array.name), source, kind, output=output)
-                )
-            )
+            flat = call(function, quoted(array.name), source, kind, output=output)
+            if array.storage is Storage.FIELD:
+                where = parameters.member(array.name)
+                flat = call("_field", *where, kind, output=output, device=self.dialect.device)
+            lines.append(form("{} = {}", name, flat))
             self.memory.buffers[array] = name
-        if result:
+        for each in signature.record:
+            name = self.memory.buffers[each.array] = text(self.names.fresh(each.array.name))
+            size = group([text(prod(length.constant for length in each.shape))])
+            zeros = self.dialect.zeros(size, each.array.type).but(version=-len(lines))  # its own
+            lines.append(form("{} = {}", name, zeros))
+        if result := signature.result:
             self.memory.buffers[result.array] = name = parameters.path(result.array.name)
             length = self.test(build.maximum(result.shape[0]))
             lines += [

@@ -20,7 +20,7 @@ from konrul.einsum.expr import (
     Scalar,
     walk,
 )
-from konrul.einsum.program import Accumulate, If, Loop, Return, Statement, Write
+from konrul.einsum.program import Accumulate, If, Loop, Return, Statement, Write, ranked
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.export.names import Names
@@ -122,6 +122,8 @@ class Functional:
     def write(self, write: Write, scope: Scope) -> Line:
         evaluate, array = self.evaluate, write.target.array
         box = boxed(write.ranges)
+        if ranked(write)[1]:
+            raise Refusal("it may store to one element more than once")
         if box is None:
             raise Refusal("the length of a loop depends on the data")
         whole, write = self.layout.overwrites(write) and not scope.conditions, box.write(write)

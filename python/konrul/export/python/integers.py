@@ -41,7 +41,7 @@ def without_unsigned(node: Expr) -> Expr | None:
         case Apply(op, args) if op is not Op.CAST and args[-1].type in WIDE_UNSIGNED:
             kind = args[-1].type
         case Reduce(op, ranges, body) if body.type in WIDE_UNSIGNED:
-            if op in (Op.ADD, Op.MUL):
+            if op not in (Op.MIN, Op.MAX):
                 return build.cast(Reduce(op, ranges, build.cast(body, Type.I64)), body.type)
             # Over no terms, this gives the unsigned type's identity too.
             flipped = Reduce(op, ranges, _flip(build.cast(body, body.type.with_sign(True))))

@@ -23,6 +23,7 @@ _DROP_IN = {"numpy": NumPy(), "torch": Torch()}
 _PURE = {"numpy": NumPy(), "torch": TracedTorch(), "jax": Jax()}
 _IMPORTS = {
     **{name: f"import {name}" for name in ("builtins", "contextlib", "functools", "math", "os")},
+    "SimpleNamespace": "from types import SimpleNamespace",
     "ThreadPoolExecutor": "from concurrent.futures import ThreadPoolExecutor",
     "jax": "\nimport jax",
     "jnp": "import jax.numpy as jnp",

@@ -59,7 +59,7 @@ def pure(program: Program, dialect: NumPy) -> Pure:
     layout = shaped(program)
     writer, holds = (
         Functional(layout, dialect),
-        [p for p in program.preconditions if isinstance(p, Holds)],
+        [p for p in program.preconditions if type(p) is Holds],
     )
     program, spell, exprs = layout.program, writer.spell, mentioned(layout.program)
     _refuse_unknown_shapes(writer)

@@ -31,7 +31,7 @@ class Parameters:
         self.dialect, self.names, exprs = dialect, names, mentioned(program)
         self.positional, result = program.signature.parameters, program.signature.result
         self.lengths = {f"{vector}.size": vector for vector in program.signature.vectors}
-        own = [result.array.name] if result else []
+        own = [*{array.name.partition(".")[0] for array in program.signature.made}]
         exprs = list(dict.fromkeys([*exprs, *walk(*result.shape)])) if result else exprs
         roots = dict.fromkeys(path.partition(".")[0] for path in paths(exprs))
         self.globals = tuple(root for root in roots if root not in (*self.positional, *own))
@@ -45,6 +45,10 @@ class Parameters:
         return ", ".join(
             self.spellings.get(p, p) for p in (*self.positional, *stars, *self.globals)
         )
+
+    def member(self, name: str) -> tuple[Code, Code]:
+        """A path and the argument that it starts at, for the helpers that follow it themselves."""
+        return quoted(name), text(self.spellings[name.partition(".")[0]])
 
     def path(self, name: str, absent: str = "None") -> Code:
         root, *fields = name.split(".")

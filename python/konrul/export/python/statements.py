@@ -19,7 +19,7 @@ from konrul.einsum.expr import (
     Reduce,
     Scalar,
 )
-from konrul.einsum.program import Accumulate, Disjoint, If, Loop, Return, Statement, Write
+from konrul.einsum.program import Accumulate, Disjoint, If, Loop, Return, Statement, Write, ranked
 from konrul.einsum.rewrite import substitute_ranges
 from konrul.einsum.types import Type
 from konrul.export.plan.blocks import Rows, reads_elsewhere
@@ -162,8 +162,9 @@ class Writer:
             values = {old: new for old, new in values.items() if new is not Poly.of(old)}
             ranges, values = substitute_ranges(rest, values, ())
             return self.write(Domain(ranges, values, TRUE).write(write), inner)
-        scope = evaluate.given(scope, write.guard)
-        lines = self.store(write, scope)
+        guard, rank = ranked(write)
+        scope = evaluate.given(scope, guard)
+        lines = [self.scatter(write, scope, checked=False)] if rank else self.store(write, scope)
         self.memory.touch([write.target.array])
         return lines
 
@@ -224,11 +225,13 @@ class Writer:
         where = evaluate.full(memory.safe_address(write.target), scope.indices, scope)
         mask = evaluate.mask(scope, scope.indices)
         values = [where, evaluate.array(write.value, scope), *([mask] if mask else [])]
+        _, rank = ranked(write)
         line = call(
             "_add_at" if isinstance(write, Accumulate) else "_set_at",
             quoted(array.name),
             memory.buffers[array],
             *evaluate.align(values, scope.indices),
+            ranks=evaluate.full(rank, scope.indices, scope).code if rank else None,
         )
         when = memory.when(scope, scope.indices)
         return Suite(form("if {}", when), [line]) if when else line

@@ -1,6 +1,8 @@
 """Helpers that are copied into emitted code, whatever its framework."""
 
+import contextlib
 import math
+from types import SimpleNamespace
 
 
 def _require(holds, what):
@@ -61,6 +63,51 @@ def _expect(name, array, dtype, shape, exact=None):
         fits = fits and (length == least if exact is None or axis in exact else length >= least)
     if not fits:
         raise ValueError(f"precondition failed: {name} has type {dtype} and shape {shape}")
+
+
+def _is_structured(value):
+    """Whether it is a NumPy array of structs, or one element of such an array."""
+    return bool(getattr(getattr(value, "dtype", None), "names", None))
+
+
+def _member(name, value):
+    """What a dotted path leads to, from the argument that it starts with."""
+    for part in name.split(".")[1:]:
+        if value is not None:
+            value = value[part] if _is_structured(value) else getattr(value, part)
+    return value
+
+
+def _holder(name, argument):
+    """The struct that a path ends in, and its member's name."""
+    path, _, member = name.rpartition(".")
+    return _member(path, argument), member
+
+
+@contextlib.contextmanager
+def _storing(*fields):
+    """Copy each field back to its struct, unless a check fails."""
+    yield
+    for name, argument, flat in fields:
+        old, (holder, member) = _member(name, argument), _holder(name, argument)
+        if getattr(old, "ndim", 0):
+            old[...] = flat.reshape(old.shape)
+        elif _is_structured(holder):
+            holder[member] = flat.item()
+        elif holder is not None:
+            setattr(holder, member, flat.item())
+
+
+def _record(*members):
+    """A struct, from its members' paths and values; or a complex number, from its parts."""
+    result = SimpleNamespace()
+    for name, value in members:
+        holder, (_, *outer, last) = result, name.split(".")
+        for part in outer:
+            holder = vars(holder).setdefault(part, SimpleNamespace())
+        setattr(holder, last, value)
+    parts = [type(vars(result).get(part)) for part in ("real", "imag")]
+    return complex(**vars(result)) if len(members) == 2 and parts == [float, float] else result
 
 
 class _Subscripts:

@@ -80,10 +80,18 @@ def _operation(name, dtype):
     """The operation of a reduction, and its value over no terms."""
     if name in ("sum", "product"):
         return (jnp.add, 0) if name == "sum" else (jnp.multiply, 1)
+    if name.startswith("bitwise"):
+        return getattr(jax.lax, name), ~dtype.type(0) if name == "bitwise_and" else 0
     if jnp.issubdtype(dtype, jnp.floating):
         return jnp.fmin if name == "least" else jnp.fmax, jnp.nan
     limits = jnp.iinfo(dtype)
     return (jnp.minimum, limits.max) if name == "least" else (jnp.maximum, limits.min)
+
+
+def _reduce(name, terms, axis):
+    operation, unit = _operation(name, terms.dtype)
+    axes = [axis] if isinstance(axis, int) else axis
+    return jax.lax.reduce(terms, terms.dtype.type(unit), operation, axes)
 
 
 def _sum(terms, axis):

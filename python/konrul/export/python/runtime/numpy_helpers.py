@@ -6,7 +6,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from common_helpers import _in_bounds, _require, _span, _unused
+from common_helpers import _holder, _in_bounds, _is_structured, _member, _require, _span, _unused
 
 _BLOCK = 1 << 17  # elements that are worked on at a time
 
@@ -27,6 +27,30 @@ def _parts(name, array, dtype, output=False):
     if isinstance(array, np.ndarray) and array.dtype.kind == "c":
         return _flat(name, array, np.result_type(dtype, 1j), output).view(dtype)
     return _flat(name, array, dtype, output)
+
+
+def _field(name, argument, dtype, output=False):
+    """A copy of a member of one struct, or of that member of each struct in an array."""
+    value = _member(name, argument)
+    if not np.ndim(value):
+        return np.array([] if value is None else [value], dtype)
+    _require(getattr(value, "dtype", None) == dtype, f"{name} is an array of {np.dtype(dtype)}")
+    _require(value.flags.writeable or not output, f"{name} is writeable")
+    return np.asarray(value).flatten()
+
+
+def _apart(name, argument, other, other_argument, or_same=False):
+    """Fields overlap where their arrays do, or where they are one member of one object."""
+    places = []
+    for path, root in ((name, argument), (other, other_argument)):
+        holder, member = _holder(path, root)
+        in_array = member != path and _is_structured(holder)
+        places.append((np.asarray(holder)[member] if in_array else _member(path, root), holder))
+    (a, mine), (b, theirs) = places
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        _disjoint(name, [a], other, [b], or_same and a.strides == b.strides)
+    elif not (or_same or isinstance(a, np.ndarray) or isinstance(b, np.ndarray)):
+        _require(mine is None or mine is not theirs, f"{name} does not overlap {other}")
 
 
 def _view(name, flat, shape, strides, offset=0, when=True):
@@ -78,8 +102,14 @@ def _points(name, flat, positions, values, mask):
     return [a.flatten() if np.may_share_memory(a, flat) else a.ravel() for a in (positions, values)]
 
 
-def _set_at(name, flat, positions, values, mask=None):
+def _set_at(name, flat, positions, values, mask=None, ranks=None):
+    """Of the points that share a position, the one of highest rank counts."""
+    if ranks is not None:
+        ranks = _points(name, flat, positions, ranks, mask)[1]
     positions, values = _points(name, flat, positions, values, mask)
+    if ranks is not None and (ranks[1:] < ranks[:-1]).any():
+        order = np.argsort(ranks)
+        positions, values = positions[order], values[order]
     flat[positions] = values
 
 
@@ -188,6 +218,8 @@ def _operation(name, dtype):
     """The ufunc of a reduction, and its value over no terms."""
     if name in ("sum", "product"):
         return (np.add, 0) if name == "sum" else (np.multiply, 1)
+    if name.startswith("bitwise"):
+        return getattr(np, name), ~dtype.type(0) if name == "bitwise_and" else 0
     if dtype.kind == "f":
         return np.fmin if name == "least" else np.fmax, np.nan
     limits = np.iinfo(dtype)

@@ -4,7 +4,7 @@ import contextlib
 import math
 
 import torch
-from common_helpers import _in_bounds, _require, _span, _unused
+from common_helpers import _holder, _in_bounds, _member, _require, _span, _unused
 
 _BLOCK = 1 << 19  # elements that are worked on at a time
 
@@ -28,6 +28,26 @@ def _parts(name, array, dtype, output=False):
         _require(not array.is_conj(), f"{name} is not a lazy conjugate")
         array = torch.view_as_real(array)
     return _flat(name, array, dtype, output)
+
+
+def _field(name, argument, dtype, output=False, device=None):
+    """A copy of a member of one struct, or of a tensor of that member of several."""
+    value = _member(name, argument)
+    if not getattr(value, "ndim", 0):
+        number = value.item() if hasattr(value, "item") else value
+        return torch.tensor([] if value is None else [number], dtype=dtype, device=device)
+    _require(torch.is_tensor(value) and value.dtype == dtype, f"{name} is a tensor of {dtype}")
+    return value.detach().clone(memory_format=torch.contiguous_format).view(-1)
+
+
+def _apart(name, argument, other, other_argument, or_same=False):
+    """Fields overlap where their tensors do, or where they are one member of one object."""
+    a, b = _member(name, argument), _member(other, other_argument)
+    if torch.is_tensor(a) and torch.is_tensor(b):
+        _disjoint(name, [a], other, [b], or_same and a.stride() == b.stride())
+    elif not (or_same or torch.is_tensor(a) or torch.is_tensor(b)):
+        mine, theirs = _holder(name, argument)[0], _holder(other, other_argument)[0]
+        _require(mine is None or mine is not theirs, f"{name} does not overlap {other}")
 
 
 def _signed(x):
@@ -113,8 +133,15 @@ def _points(name, flat, positions, values, mask):
     return [x.clone() if x.untyped_storage().data_ptr() == memory else x for x in parts]
 
 
-def _set_at(name, flat, positions, values, mask=None):
-    _signed(flat).index_copy_(0, *_points(name, flat, positions, values, mask))
+def _set_at(name, flat, positions, values, mask=None, ranks=None):
+    """Of the points that share a position, the one of highest rank counts."""
+    places, values = _points(name, flat, positions, values, mask)
+    if ranks is not None:
+        ranks = _points(name, flat, positions, ranks, mask)[1]
+        best = ranks.new_empty(len(flat))
+        wins = best.scatter_reduce_(0, places, ranks, "amax", include_self=False)[places] == ranks
+        places, values = places[wins], values[wins]
+    _signed(flat).index_copy_(0, places, values)
 
 
 def _add_at(name, flat, positions, values, mask=None):
@@ -272,6 +299,8 @@ def _unit(name, dtype):
     """The value of a reduction over no terms."""
     if name in ("sum", "product"):
         return int(name == "product")
+    if name.startswith("bitwise"):
+        return 0 if name != "bitwise_and" else -1 if dtype.is_signed else torch.iinfo(dtype).max
     if dtype.is_floating_point:
         return math.nan
     return torch.iinfo(dtype).max if name == "least" else torch.iinfo(dtype).min
@@ -302,10 +331,36 @@ def _greatest(terms, dims):
     return _extreme("greatest", terms, dims)
 
 
+def _reduce(name, terms, dims):
+    """PyTorch has no bitwise reductions, so fold each axis in half until one element is left."""
+    for dim in sorted([dims] if isinstance(dims, int) else dims, reverse=True):
+        terms = terms.movedim(dim, 0)
+        unit = terms.new_full((1, *terms.shape[1:]), _unit(name, terms.dtype))
+        while len(terms) != 1:
+            terms = torch.cat([terms, unit]) if len(terms) % 2 or not len(terms) else terms
+            terms = getattr(torch, name)(*terms.chunk(2)) if len(terms) > 1 else terms
+        terms = terms[0].clone()
+    return terms
+
+
+def _running_bits(name, terms, ranks):
+    """Along the first axis, each term combined with as many earlier ones as its rank."""
+    reach, ranks = 1, ranks.reshape(-1, *[1] * (terms.ndim - 1))
+    while reach < len(terms):
+        terms = torch.where(
+            ranks >= reach, getattr(torch, name)(terms, terms.roll(reach, 0)), terms
+        )
+        reach *= 2
+    return terms
+
+
 def _scan(name, terms, counts):
     """For each count, the reduction of that many terms along the last axis."""
     if name in ("sum", "product"):
         totals = (terms.cumsum if name == "sum" else terms.cumprod)(-1, dtype=terms.dtype)
+    elif name.startswith("bitwise"):
+        ranks = torch.arange(terms.shape[-1], device=terms.device)
+        totals = _running_bits(name, terms.movedim(-1, 0), ranks).movedim(0, -1)
     else:
         running = torch.cummin if name == "least" else torch.cummax
         totals = _skipping_nan(name, terms, lambda x: running(x, -1).values)
@@ -328,6 +383,10 @@ def _segments(name, terms, counts):
     owners = torch.repeat_interleave(counts.reshape(-1))
     places = owners.reshape(-1, *[1] * (terms.ndim - 1)).expand_as(terms)
     totals = terms.new_full((counts.numel(), *terms.shape[1:]), _unit(name, terms.dtype))
+    if name.startswith("bitwise"):
+        lengths, ranks = counts.reshape(-1), _ragged(torch.zeros_like(counts), counts)[-1]
+        totals[lengths > 0] = _running_bits(name, terms, ranks)[lengths.cumsum(0)[lengths > 0] - 1]
+        return totals.reshape((*counts.shape, *terms.shape[1:]))
     kind = {"sum": "sum", "product": "prod", "least": "amin", "greatest": "amax"}[name]
 
     def reduce(x):
