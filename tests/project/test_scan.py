@@ -80,14 +80,16 @@ def test_what_the_plugin_saved_is_ported_without_its_sources(capfd):
     assert subprocess.run([sys.executable, "-m", "pytest", "out"]).returncode == 0
 
 
-NULL = json.dumps([{"directory": ".", "file": "a.c", "command": "cc -D\0"}])
+ENTRIES = [
+    json.dumps([{"directory": ".", "file": "a.c", "command": c}]) for c in ("cc -D\0", None, "")
+]
 
 
-@pytest.mark.parametrize("text", ["", "{", "[]", "[1]", '[{"file": "a.c"}]', '{"a": 1}', NULL])
+@pytest.mark.parametrize("text", ["", "{", "[]", "[1]", '[{"file": "a.c"}]', '{"a": 1}', *ENTRIES])
 def test_a_bad_database_is_bad_input(text):
-    write("bad.json", text)
-    with pytest.raises(konrul.InputError, match=r"^bad\.json: "):
-        konrul.scan("bad.json")
+    write("bad.JSON", text)
+    with pytest.raises(konrul.InputError, match=r"^bad\.JSON: "):
+        konrul.scan("bad.JSON")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from konrul.errors import InputError
 
 FOLDER = "-working-directory="
 _MAX_NESTING = 8  # of response files
-_SOURCES = (".c", ".cc", ".cpp", ".cxx")
+_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".C")
 _HEADERS = (".h", ".hh", ".hpp")
 SUFFIXES = (*_SOURCES, *_HEADERS)
 
@@ -41,7 +41,7 @@ def find_units(path: Path, flags: Sequence[str], also: Sequence[str] = ()) -> li
     try:
         if path.is_dir():
             units = _in_folder(path, (*_SOURCES, *also))
-        elif path.suffix == ".json":
+        elif path.suffix.lower() == ".json":
             units = _in_database(path)
         else:
             path.stat()
@@ -93,7 +93,9 @@ def _in_database(path: Path) -> list[Unit]:
 def _unit(entry: Any, base: Path) -> Unit:
     folder = Path(os.path.realpath(base / entry["directory"]))
     source = folder / entry["file"]
-    words = entry.get("arguments") or shlex.split(entry["command"])
+    words = entry.get("arguments") or shlex.split(entry["command"] or "")
+    if not words or isinstance(words, str):
+        raise ValueError(f"the entry of {source} has no command, or no list of arguments")
     if "\0" in "".join([str(source), *words]):
         raise ValueError("an entry has a null character")
     if "--mode=compile" in words:  # libtool's own options come first

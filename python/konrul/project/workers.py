@@ -99,6 +99,7 @@ def prepare() -> None:
         from konrul.summary import smt
 
         import_module("konrul.project.actions")
+        import_module("konrul.export.python.module")
         smt.prepare()
         guess.prepare()
 
