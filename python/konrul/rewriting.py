@@ -21,6 +21,8 @@ from konrul.frontend.source import Kernel, read_kernels
 from konrul.lifting import lift_kernel, refused, withdrawn
 from konrul.results import Lift, Report, Status, Strategy
 
+_LIBC = frozenset({"memset", "memcpy", "memmove", "malloc", "free"})
+
 Lifter = Callable[[Kernel], Lift]
 
 
@@ -74,6 +76,8 @@ class Rewriter:
     def _outcome(self, lifter: Lifter, kernel: Kernel) -> Outcome:
         lift = lifter(kernel)
         try:
+            if own := _LIBC.intersection(_defined(kernel)):
+                raise Refusal(f"the file defines {min(own)}, which a fast path may call")
             if lift.program:
                 return Outcome(lift, self._whole(kernel, lift.program))
             nests = list(self._nests(kernel, read_function(self.path, kernel.name, self.flags)))
@@ -129,7 +133,7 @@ class Rewriter:
         for nest in nests:
             if not any(outer.contains(nest) for outer in done):
                 lift = lift_kernel(copy := kernels[nest.name], Strategy.NO_GUESS, or_nests=False)
-                if lift.program:
+                if lift.program and nest.hiding.isdisjoint(_globals(copy.listing)):
                     results = [(name, RESULT + name) for name in nest.results]
                     text = source[nest.start : nest.stop].decode(errors="surrogateescape")
                     access = partial(_access, copy.listing, nest.reachable)
@@ -141,18 +145,24 @@ class Rewriter:
                         done.append(nest)
 
     def _options(self, kernel: Kernel) -> c.Options:
-        is_a_blas = not self.options.loads_blas and _is_a_blas(kernel)
+        """A call of the CBLAS must not end up in the file itself."""
+        is_a_blas = not self.options.loads_blas and any(
+            name.startswith("cblas_") or name in ("sgemm_", "dgemm_") for name in _defined(kernel)
+        )
         return replace(self.options, blas=self.options.blas and not is_a_blas)
+
+
+def _globals(listing: Listing) -> list[str]:
+    return [each.variable.name for each in listing.globals if each.variable]
 
 
 def _label(kernel: Kernel) -> str:
     return f"{kernel.position}: {kernel.name}"
 
 
-def _is_a_blas(kernel: Kernel) -> bool:
-    """Whether the file defines a routine that a call of the CBLAS could end up in."""
-    names = (row["name"] for row in json.loads(kernel.module.definitions()))
-    return any(name.startswith("cblas_") or name in ("sgemm_", "dgemm_") for name in names)
+def _defined(kernel: Kernel) -> list[str]:
+    """The functions of its file."""
+    return [row["name"] for row in json.loads(kernel.module.definitions())]
 
 
 def _access(listing: Listing, exposed: Collection[str], path: str) -> c.Access:

@@ -159,6 +159,7 @@ def test_a_checking_binary_reports_a_wrong_blas(shell):
     ("flags", "source", "cause"),
     [
         ("", SCALE + "int outer(int n) { int inner() { return n; } return inner(); }", "k.c:2:"),
+        ("", SCALE + "#pragma scalar_storage_order big-endian", "it uses scalar_storage_order"),
         ("--coverage", SCALE, "it is built with --coverage"),
     ],
 )
@@ -172,12 +173,51 @@ def test_a_failure_on_our_side_leaves_the_original(shell, flags, source, cause):
 
 @pytest.mark.parametrize(
     ("arguments", "status"),
-    [("--version", 0), ("-E k.c", 0), ("-S k.c -o -", 0), ("-c bad.c", 1), ("-c absent.c", 1)],
+    [
+        *(
+            (arguments, 0)
+            for arguments in ["--version", "-E k.c", "-S k.c -o -", "-x c-header k.c"]
+        ),
+        *((arguments, 1) for arguments in ["-c bad.c", "-c absent.c", "@odd.txt"]),
+    ],
 )
 def test_other_commands_pass_through(shell, arguments, status):
-    original = shell(f"gcc {arguments}", status, k_c=SCALE, bad_c=SCALE + "int x = ;")
+    original = shell(f"gcc {arguments}", status, k_c=SCALE, bad_c=SCALE + "int x = ;", odd_txt="'")
     wrapped = shell(f"konrul cc gcc {arguments}", status)
     assert (wrapped.stdout, wrapped.stderr) == (original.stdout, original.stderr)
+
+
+@pytest.mark.parametrize(
+    "link", ["", "k.o -Wl,-z,muldefs", "-static -Wl,--fatal-warnings", "-nostdlib -static -e main"]
+)
+def test_an_object_links_wherever_the_original_would(shell, link):
+    """-Ofast leaves the original with no call of libm."""
+    source = "void f(double *x, int n) { while (n-- > 0) x[n] = __builtin_pow(x[n], 3); }"
+    main = "double x[9000] = {2}; void f(); int main() { f(x, 9000); return x[0]; }"
+    shell(f"konrul cc gcc -Ofast -c k.c && gcc main.c k.o {link}", k_c=source, main_c=main)
+    assert "konrul_fast_f" in shell("nm a.out").stdout
+    if "-nostdlib" not in link:
+        shell("./a.out", 8)
+
+
+def test_our_threads_take_no_signal(shell):
+    main = """#include <signal.h>
+    #include <unistd.h>
+    float x[1 << 20]; void scale(float *, int);
+    int main(void) {
+        sigset_t set; int number;
+        scale(x, 1 << 20);
+        sigemptyset(&set), sigaddset(&set, SIGTERM), sigprocmask(SIG_BLOCK, &set, 0);
+        kill(getpid(), SIGTERM), sigwait(&set, &number);
+        return number;
+    }"""
+    shell("konrul cc gcc main.c k.c && OMP_NUM_THREADS=2 ./a.out", 15, k_c=SCALE, main_c=main)
+
+
+def test_a_projects_own_memset_is_left_alone(shell):
+    source = """void *memset(void *to, int c, unsigned long n) {
+        char *p = to; for (unsigned long i = 0; i < n; i++) p[i] = c; return to; }"""
+    assert "konrul" not in shell("konrul cc gcc -w -c k.c && nm k.o", k_c=source).stdout
 
 
 def test_bad_usage(shell):

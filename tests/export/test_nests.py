@@ -14,6 +14,7 @@ typedef struct { int w[1], v, rest[N]; } count;
 static float a[N], b[N], grid[80 * 80];
 static box held = {N, a};
 int k = 3;
+static float scaled(float v) { return v * k; }
 void f(int n, float *x, float *y, box by_value, box *p, int m, float rows[m][m])
 {
     puts("start");
@@ -68,6 +69,19 @@ BODIES = {
     ),
     "a macro of two statements": (0, "int i; for (i = 0; i < n; i++) TWICE(y);"),
     "a pragma": (0, "\n#pragma omp parallel for\n/* why */\nfor (int i = 0; i < n; i++) y[i]++;"),
+    "a global that a variable hides": (
+        0,
+        "int k = 5; for (int i = 0; i < n; i++) y[i] = scaled(y[i]); x[0] += k;",
+    ),
+    "a variable that only a pragma reads": (
+        1,
+        "int t = 1; for (int i = 0; i < n; i++) t += y[i] == 0 && i < 9;\n"
+        '#pragma omp parallel num_threads(t)\nputs("thread");',
+    ),
+    "a name like one of ours": (
+        1,
+        'int done = 0; for (int i = 0; i < n; i++) done += y[i] > 1; printf("%d", done);',
+    ),
     "a return": (0, "for (int i = 0; i < n; i++) { y[i]++; if (i == m) return; } x[0]++;"),
     "a local type": (0, "typedef char box; for (int i = 0; i < n; i++) y[i] = sizeof(box);"),
     "a size in a type": (0, "int k = 5; for (int i = 0; i < n; i++) y[i] = sizeof(char[k]);"),

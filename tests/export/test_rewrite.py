@@ -104,6 +104,21 @@ def test_every_call_gives_what_the_original_gives(tmp_path):
     assert output(tmp_path, contents, llvm.tool("clang"), "-w") == expected
 
 
+def test_a_forked_child_does_not_wait_for_threads(tmp_path):
+    main = """#include <sys/wait.h>
+    #include <unistd.h>
+    float x[1 << 20];
+    int main(void) {
+        int status = 0;
+        scale(x, 1 << 20);
+        if (fork()) wait(&status); else alarm(20), scale(x, 1 << 20);
+        return status != 0;
+    }"""
+    assert (
+        output(tmp_path, rewritten(tmp_path, SCALE + main).code.encode(), "gcc", "-fopenmp") == b""
+    )
+
+
 def test_the_users_text_is_kept(tmp_path):
     source = codecs.BOM_UTF8 + SCALE.replace("\n", "\r\n").encode()
     contents = rewritten(tmp_path, source).code.encode()

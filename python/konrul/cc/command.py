@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 Option = tuple[str, ...]  # a flag with its value, or an input file
@@ -18,13 +19,20 @@ _WITH_VALUE = frozenset(
     -dumpdir -specs --serialize-diagnostics""".split()  # noqa: SIM905
 )
 _NO_OBJECT = ("-E", "-S", "-M", "-MM", "-fsyntax-only", "-###", "-emit-llvm", "--analyze", "-")
-# Such an object is not an ordinary one, or belongs with other files that the compiler writes.
+# Such code is not ordinary C in an ordinary object, or goes with other files that are written.
 _SPECIAL = (
     *("--coverage", "-fprofile-", "-ftest-coverage", "-fcoverage", "-gsplit-dwarf"),
-    *("-fsanitize=", "-ffreestanding", "-nostdinc"),
+    *("-fsanitize=", "-ffreestanding", "-nostdinc", "-fwhole-program", "-frounding-math"),
 )
-_SIDE_FILES = ("-M", "-Wp,-M", "-save-temps", "-fstack-usage", "-fdump-", "-aux-info", "--serial")
-_PREPROCESSING = ("-D", "-U", "-I", "-i", "-A", "-Wp,", "-Xpreprocessor", "-pedantic")
+_SIDE_FILES = (
+    *("-M", "-Wp,-M", "-Wa,-a", "-save-temps", "-fstack-usage", "-fdump-", "-fopt-info"),
+    *("-fcallgraph-info", "-aux-info", "--serialize"),
+)
+_PREPROCESSING = ("-D", "-U", "-I", "-i", "-A", "-Wp,", "-Xpreprocessor", "-pedantic", "-Xclang -i")
+_FOR_FAST_PATHS = (
+    *("-m", "-fno-builtin", "-fno-strict-aliasing", "-fcf-protection"),
+    *("-fdebug-prefix-map", "-ffile-prefix-map"),
+)
 
 
 @dataclass(frozen=True)
@@ -35,26 +43,18 @@ class Command:
     @staticmethod
     def parse(words: Sequence[str]) -> Command:
         count = 2 if os.path.basename(words[0]) in _LAUNCHERS else 1
-        rest = _expanded(words[count:])
-        options = (
-            (word, next(rest, "")) if word in _WITH_VALUE else _detached(word) for word in rest
-        )
-        return Command(tuple(words[:count]), tuple(options))
+        try:
+            options = tuple(_options(_expanded(words[count:])))
+        except (OSError, ValueError):  # a response file that only the compiler can make out
+            options = ()
+        return Command(tuple(words[:count]), options)
 
     def has(self, *flags: str) -> bool:
         return any(option[0] in flags for option in self.options)
 
     @property
-    def inputs(self) -> list[str]:
-        return [word for word, *_ in self.options if not word.startswith("-")]
-
-    @property
     def output(self) -> str | None:
         return next((option[1] for option in self.options[::-1] if option[0] == "-o"), None)
-
-    @property
-    def links(self) -> bool:
-        return bool(self.inputs) and not self.has("-c", "-r", "-nostdlib", *_NO_OBJECT)
 
     @property
     def sources(self) -> list[str]:
@@ -62,7 +62,8 @@ class Command:
         languages = {option[1] for option in self.options if option[0] == "-x"}
         is_c = languages <= {"c"} and "++" not in os.path.basename(self.compiler[-1])
         wanted = is_c and not self.has(*_NO_OBJECT) and self.output not in ("-", os.devnull)
-        return [word for word in self.inputs if word.endswith(".c")] if wanted else []
+        inputs = (word for word, *_ in self.options if not word.startswith("-"))
+        return [word for word in inputs if word.endswith(".c")] if wanted else []
 
     @property
     def special_flag(self) -> str | None:
@@ -80,6 +81,13 @@ class Command:
     def flags_after_preprocessing(self) -> list[str]:
         return self._without("-c", "-o", "-x", "-l", "-v", starts=_PREPROCESSING)
 
+    @property
+    def flags_for_fast_paths(self) -> list[str]:
+        """They may go to gcc, though the rest goes to clang."""
+        plain = [option[0] for option in self.options if len(option) == 1]
+        debugs = [flag for flag in plain if flag.startswith("-g")][-1:] not in ([], ["-g0"])
+        return [flag for flag in plain if flag.startswith(_FOR_FAST_PATHS)] + ["-g"] * debugs
+
     def with_objects(self, objects: Sequence[tuple[str, Path]]) -> list[str]:
         """The same link again, in silence, with these objects in place of their sources."""
         others: dict[Option, Option] = {
@@ -94,13 +102,19 @@ class Command:
             for option in self.options
             if option[0].startswith("-")
             and option[0] not in flags
-            and not option[0].startswith((*_SIDE_FILES, *starts))
+            and not " ".join(option).startswith((*_SIDE_FILES, *starts))
         )
         return [word for option in kept for word in option]
 
 
-def _detached(word: str) -> Option:
-    return (word[:2], word[2:]) if word.startswith(("-o", "-x", "-l")) else (word,)
+def _options(words: Iterator[str]) -> Iterator[Option]:
+    for word in words:
+        if word not in _WITH_VALUE:
+            yield (word[:2], word[2:]) if word.startswith(("-o", "-x", "-l")) else (word,)
+        elif (value := next(words, "")).startswith("-include") and word == "-Xclang":
+            yield word, value, *islice(words, 2)
+        else:
+            yield word, value
 
 
 def _expanded(words: Sequence[str], depth: int = 8) -> Iterator[str]:

@@ -43,6 +43,17 @@ class Preprocessed:
     def is_from_gcc(self) -> bool:
         return any(run.file == b"<command-line>" for run in self._runs())
 
+    @property
+    def includes_unseen_files(self) -> bool:
+        """Through assembly."""
+        return b".incbin" in self.text or b".include" in self.text
+
+    @property
+    def foreign_word(self) -> str | None:
+        """Of an attribute or a pragma that changes gcc's meaning, and that clang passes over."""
+        words = ("scalar_storage_order", "wrapv", "single-precision-constant", "rounding-math")
+        return next((word for word in words if word.encode() in self.text), None)
+
     def for_clang(self, has_openmp: bool) -> tuple[bytes, list[str]]:
         """The text, with everything at the same offset and in the main file; and flags for it."""
         pieces, headers, outer = [], dict[bytes, None](), None

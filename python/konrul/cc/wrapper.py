@@ -21,17 +21,14 @@ from konrul.cc.swap import Swap
 from konrul.errors import InputError
 from konrul.files import replace_file
 
-LINK_FLAGS = ("-Wl,--push-state,--as-needed", "-ldl", "-lm", "-Wl,--pop-state")
-
 
 def wrap(words: Sequence[str], settings: Settings, verbose: bool = False) -> int:
     """Gives the compiler's exit status."""
     command = Command.parse(words)
     if not (compiler := shutil.which(command.compiler[-1])) or not shutil.which(words[0]):
         raise InputError(f"cannot run {' '.join(command.compiler)}: not found")
-    added = LINK_FLAGS if command.links else ()
     # The jobserver's descriptors stay open, for gcc's -flto=jobserver.
-    with subprocess.Popen([*words, *added], close_fds=False) as original:
+    with subprocess.Popen(words, close_fds=False) as original:
         texts = {source: _preprocess(command, source) for source in command.sources}
     if status := original.returncode:
         return status if status > 0 else 128 - status
@@ -62,7 +59,8 @@ def _swap(
         return Swap()
     flags = command.flags_after_preprocessing
     machine = _machine(any(flag.endswith("=native") for flag in flags))
-    entry = cache.entry_for(cache.stamp(compiler), machine, flags, text.text, settings)
+    inputs = flags, text.text, settings
+    entry = cache.entry_for(cache.stamp(compiler), machine, *inputs)
     if entry and (known := entry.read()):
         swap: Swap = pickle.loads(known)
         return swap
@@ -73,8 +71,8 @@ def _swap(
     except Exception as error:
         cause = str(error) if isinstance(error, InputError) else f"internal error: {error!r}"
         return Swap(notices=(f"{source} is compiled unchanged: {cause}",))
-    # Another run may have more time or memory, and a file that assembly includes is not in the key.
-    if entry and not swap.notices and b".incbin" not in text.text:
+    # After a notice, another run may have more time or memory.
+    if entry and not swap.notices and not text.includes_unseen_files:
         entry.write(pickle.dumps(swap))
     return swap
 
@@ -95,6 +93,6 @@ def _install(command: Command, objects: dict[str, bytes]) -> None:
         for source, contents in objects.items():
             replace_file(command.object_of(source), contents)
     elif objects:
-        from konrul.cc.objects import relink
+        from konrul.cc.toolchain import relink
 
-        relink(command, objects, LINK_FLAGS if command.links else ())
+        relink(command, objects)

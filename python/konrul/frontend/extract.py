@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from konrul.frontend.ast import Node
 from konrul.frontend.variables import CASES, LOOPS, Use, is_live_after, uses
 
-RESULT = "konrul_"  # and a variable's name: the parameter that points to it
+RESULT = "konrul_new_"  # and a variable's name: the parameter that points to it
 
 _VARIABLES = ("VarDecl", "ParmVarDecl")
 _NO_STAND_IN = ("ReturnStmt", "PredefinedExpr", "StmtExpr")
@@ -26,6 +26,7 @@ class Nest:
     definition: bytes
     results: tuple[str, ...]  # the variables that it sets, and that may be read afterwards
     reachable: frozenset[str]  # the variables that a pointer might point to
+    hiding: frozenset[str]  # the function's other variables: no global of such a name is in sight
 
     def contains(self, other: Nest) -> bool:
         return self.start <= other.start < self.stop
@@ -49,20 +50,30 @@ def extract_nests(function: Node, source: bytes) -> list[Nest]:
 
 def _keeps_its_meaning(body: Node, source: bytes) -> bool:
     """Whether its text would mean the same after the function, and nothing jumps about in it."""
-    lines = source[body.first.offset : body.last.offset].splitlines()
-    directives = (line.strip()[1:].lstrip() for line in lines if line.strip().startswith(b"#"))
+    changes = (b"define", b"undef", b"include")
     return not (
         body.last.from_macro
-        or any(each.startswith((b"define", b"undef", b"include")) for each in directives)
+        or any(each.startswith(changes) for each in _directives(body, source))
         or any(node.kind == "LabelStmt" for node in body.walk())
         or any(node.kind.endswith("Decl") and node.kind != "VarDecl" for node in body.walk())
     )
+
+
+def _directives(body: Node, source: bytes) -> list[bytes]:
+    lines = map(bytes.strip, source[body.first.offset : body.last.offset].splitlines())
+    return [
+        line[1:].lstrip()
+        for line in lines
+        if (line.startswith(b"#") and not _MARKER.match(line)) or b"_Pragma" in line
+    ]
 
 
 class _Extractor:
     def __init__(self, function: Node, source: bytes) -> None:
         self.function, self.source = function, source
         self.variables = {node.id: node for node in function.walk() if node.kind in _VARIABLES}
+        # A pragma, or a branch that another build takes, may read what the tree does not show.
+        self.is_all_seen = not _directives(function.children[-1], source)
         found = list(uses(function))
         self.written = {name.id for name, use in found if use is Use.WRITE}
         self.reachable = {name.id for name, use in found if use is Use.OTHER} | {
@@ -91,7 +102,8 @@ class _Extractor:
             return None
         types |= {size.id: size.type for size in sizes}
         variables = [each for each in self.variables.values() if each.id in types]
-        results = [v for v in variables if v.id in written and is_live_after(v, loop)]
+        changed = (each for each in variables if each.id in written)
+        results = [v for v in changed if not self.is_all_seen or is_live_after(v, loop)]
 
         name, line = f"{self.function.detail}_at_{start}", self.source.count(b"\n", 0, start) + 1
         typed = {v: f"__typeof__({types[v.id]})" for v in variables}
@@ -106,6 +118,7 @@ class _Extractor:
             head.encode() + self.source[start:stop] + f"\n{after}}}\n".encode(),
             tuple(v.detail for v in results),
             frozenset(v.detail for v in variables if v.id in self.reachable - arrays),
+            frozenset(outside.difference(v.detail for v in variables)),
         )
 
     def _end(self, loop: Node) -> int:

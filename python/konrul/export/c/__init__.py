@@ -32,7 +32,10 @@ __all__ = [
 
 @dataclass(frozen=True)
 class Parts:
-    """The fast paths in a file of their own, so that they can have their own flags."""
+    """The fast paths in a file of their own, so that they can have their own flags.
+
+    Every name that the parts share starts with `konrul_`. The library needs `konrul_is_linked()`.
+    """
 
     library: str
     declarations: str  # to go above `source`
@@ -52,7 +55,6 @@ def in_one_file(source: bytes, patches: Sequence[Patch]) -> bytes:
 
 
 def in_parts(source: bytes, patches: Sequence[Patch]) -> Parts:
-    """Both new parts need `KONRUL_UNIT` defined, as a word that is this file's alone."""
     paths = [each.path for each in patches if each.path]
     library = ["(begin)", *(path.exported() for path in paths), "(end)"]
     gates = ["(declarations)", *(path.gate() for path in paths)]

@@ -74,7 +74,7 @@ class FastPath:
 
     @property
     def _prototype(self) -> str:
-        return f"extern {self._header(self._far)} KONRUL_SHARED({self.name});"
+        return f"extern {self._header(self._far)};"
 
     def _header(self, name: str) -> str:
         return f"int {name}({', '.join(self.parameters.values()) or 'void'})"
@@ -116,7 +116,7 @@ def fast_path(program: Program, name: str, watched: int, options: Options, label
     block.lines += (_table(table, spellings[table.array]) for table in program.tables)
     guards.require_size()
     tested = len(block.lines)
-    guards.decline(" || ".join(["konrul_in_parallel()", *["konrul_pending"] * options.check]))
+    guards.decline(" || ".join(["konrul_keeps_out()", *["konrul_pending"] * options.check]))
     positive = guards.require_points()
     guards.require_preconditions()
     guards.require_no_overlap(watched)
@@ -127,7 +127,7 @@ def fast_path(program: Program, name: str, watched: int, options: Options, label
     on_heap = _allocate(program, lowering.sizes, guards)
     printer.positive = positive
     loops.block(steps, work)
-    if any(">= grain" in line for line in work.lines):
+    if any("konrul_threaded(" in line for line in work.lines):
         grain = "KONRUL_GRAIN_BESIDE_BLAS" if lowering.calls_blas else "KONRUL_GRAIN"
         block.lines.append(f"const double grain = {grain};")
     if options.check:

@@ -6,35 +6,59 @@
 #define inline __inline__
 
 //: (begin)
-extern void *dlopen(const char *, int), *dlsym(void *, const char *);
-extern unsigned long getauxval(unsigned long);
-extern int getpid(void);
+extern void *dlsym(void *, const char *) __attribute__((weak));
+extern unsigned long getauxval(unsigned long) __attribute__((weak));
+extern int getrlimit(int, unsigned long *) __attribute__((weak));
+extern int sigprocmask(int, const void *, void *) __attribute__((weak));
 
-/* A function of a shared library, or null. A statically linked program cannot safely have one. */
+/* A thread inherits these, and must take no signal that the program means to wait for. */
+typedef struct { unsigned long words[16]; } konrul_signals;
+enum { konrul_block = 0, konrul_restore = 2 };
+static void konrul_block_signals(konrul_signals *before)
+{
+    enum { faults = 1 << 3 | 1 << 4 | 1 << 6 | 1 << 7 | 1 << 10 | 1 << 30 }; /* ILL TRAP BUS FPE SEGV SYS */
+    sigprocmask(konrul_block, &(konrul_signals){{~(unsigned long)faults}}, before);
+}
+
+/* A static program cannot safely load a library, and OpenBLAS waits for ever for address space. */
+static int konrul_may_load(void)
+{
+    enum { loader_address = 7, address_space = 9 };
+    unsigned long limits[2];
+    return dlsym && getauxval && getrlimit && sigprocmask && getauxval(loader_address) &&
+           !getrlimit(address_space, limits) && limits[0] >> 36;
+}
+
+/* A function of a shared library, or null. */
 static void *konrul_load(void **known, const char *library, const char *name)
 {
-    enum { lazy = 1, loader_address = 7 };
+    enum { lazy = 1 };
     void *found = __atomic_load_n(known, __ATOMIC_ACQUIRE);
-    if (!found) {
-        void *const handle = getauxval(loader_address) ? dlopen(library, lazy) : 0;
+    if (found)
+        return found == known ? 0 : found;
+    if (konrul_may_load()) {
+        konrul_signals before;
+        konrul_block_signals(&before);
+        void *(*const open)(const char *, int) = dlsym(0, "dlopen"); /* by name, a static link warns */
+        void *const handle = open ? open(library, lazy) : 0;
+        sigprocmask(konrul_restore, &before, 0);
         found = handle ? dlsym(handle, name) : 0;
-        __atomic_store_n(known, found = found ? found : known, __ATOMIC_RELEASE);
     }
-    return found == known ? 0 : found;
+    __atomic_store_n(known, found ? found : known, __ATOMIC_RELEASE);
+    return found;
 }
 #define KONRUL_LOAD(library, name) ({ static void *known; konrul_load(&known, library, name); })
-
-/* OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever. */
-static int konrul_process;
-__attribute__((constructor)) static void konrul_start(void) { konrul_process = getpid(); }
 
 /* The compiler's calls of its OpenMP library bind to these, in this file alone. */
 #define KONRUL_OPENMP(name) KONRUL_LOAD("libgomp.so.1", name)
 static __thread int konrul_in_team;
+static __thread konrul_signals *konrul_own_signals; /* in the program's own thread */
 typedef struct { void (*body)(void *), *data; } konrul_task;
 
 static void konrul_work(void *task)
 {
+    if (konrul_own_signals)
+        sigprocmask(konrul_restore, konrul_own_signals, 0);
     konrul_in_team = 1;
     ((konrul_task *)task)->body(((konrul_task *)task)->data);
     konrul_in_team = 0;
@@ -42,11 +66,12 @@ static void konrul_work(void *task)
 
 __attribute__((used)) static void GOMP_parallel(void (*body)(void *), void *data, unsigned threads, unsigned flags)
 {
-    void (*start)(void (*)(void *), void *, unsigned, unsigned) = 0;
-    if (threads != 1 && getpid() == konrul_process && (start = KONRUL_OPENMP("GOMP_parallel")))
-        start(konrul_work, &(konrul_task){body, data}, threads, flags);
-    else
-        body(data);
+    void (*const start)(void (*)(void *), void *, unsigned, unsigned) = threads == 1 ? 0 : KONRUL_OPENMP("GOMP_parallel");
+    konrul_signals before;
+    if (!start)
+        return body(data);
+    konrul_block_signals(konrul_own_signals = &before);
+    start(konrul_work, &(konrul_task){body, data}, threads, flags);
 }
 
 __attribute__((used)) static int omp_get_thread_num(void)
@@ -61,9 +86,9 @@ __attribute__((used)) static int omp_get_num_threads(void)
 
 //: (end)
 
-//: konrul_in_parallel
-extern int omp_in_parallel(void) __attribute__((weak)); /* the program's own, if it has one */
-#define konrul_in_parallel() (omp_in_parallel && omp_in_parallel())
+//: konrul_keeps_out
+extern int konrul_is_linked(void), omp_in_parallel(void) __attribute__((weak)); /* the program's own */
+#define konrul_keeps_out() (!konrul_is_linked() || (omp_in_parallel && omp_in_parallel()))
 
 //: konrul_thread
 #define konrul_thread omp_get_thread_num
@@ -78,11 +103,8 @@ static int konrul_threads(void)
 //: KONRUL_CBLAS
 #define KONRUL_CBLAS(T, name) KONRUL_GEMM_TYPE(T, (*const gemm)) = KONRUL_LOAD(KONRUL_BLAS, name)
 
-//: KONRUL_SHARED
-#define KONRUL_SHARED(name) KONRUL_SYMBOL(#name "_" KONRUL_PREFIX(KONRUL_UNIT)) __attribute__((visibility("hidden")))
-
 //: konrul_compare
-extern void konrul_compare(void) KONRUL_SHARED(konrul_compare);
+extern void konrul_compare(void);
 
 //: konrul_watch
 /* A checking binary runs the fast path, sets its results aside, and lets the original run too. */

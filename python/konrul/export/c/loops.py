@@ -108,7 +108,7 @@ class Loops:
         uneven = any(first.index in r.extent.free for space in spaces for r in space)
         schedule = "static, 1" if uneven and first.extent.value is None else "static"
         size = work(max(spaces, key=volume), self.print, block)
-        return f"parallel for schedule({schedule}) if (parallel: {size} >= grain)"
+        return f"parallel for schedule({schedule}) if (parallel: konrul_threaded({size}, grain))"
 
     def nest(self, write: Assign, block: Block, threads: str) -> None:
         printer, ranges, writes = self.print, write.ranges, [write.target.array]

@@ -38,13 +38,24 @@ typedef long long __attribute__((may_alias)) konrul_i64;
 //: konrul_u64
 typedef unsigned long long __attribute__((may_alias)) konrul_u64;
 
-//: konrul_in_parallel
-/* There the original runs: it may share its loops among the threads of the region. */
+//: konrul_keeps_out
+/* In a parallel region the original runs, as it may share its loops among the threads. */
 #ifdef _OPENMP
-extern int konrul_in_parallel(void) KONRUL_SYMBOL("omp_in_parallel");
+extern int konrul_keeps_out(void) KONRUL_SYMBOL("omp_in_parallel");
 #else
-#define konrul_in_parallel() 0
+#define konrul_keeps_out() 0
 #endif
+
+//: konrul_threaded
+/* gcc's threads do not survive a fork, and a child that asked for them would wait for ever. */
+extern int konrul_process(void) KONRUL_SYMBOL("getpid") __attribute__((weak));
+static int konrul_first_process;
+__attribute__((constructor)) static void konrul_start(void)
+{
+    konrul_first_process = konrul_process ? konrul_process() : 0;
+}
+#define konrul_threaded(points, grain) \
+    ((points) >= (grain) && konrul_first_process && konrul_process() == konrul_first_process)
 
 //: konrul_thread
 /* The number of this thread in the team that the fast path started, and so zero if it is alone. */
