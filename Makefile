@@ -42,6 +42,7 @@ lint: $(VENV)/.dev-$(LLVM)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict python
+	$(BIN)/lint-imports
 	clang-format-19 --dry-run --Werror konrul_pass/* csrc/*
 
 bench: $(VENV)/.dev-$(LLVM)
