@@ -122,12 +122,15 @@ def _interpreter() -> Callable[[str], str]:
     import z3
 
     run = partial(z3.Z3_eval_smtlib2_string, z3.main_ctx().ref())
-    run(f"(set-option :rlimit {EFFORT}) (push) (check-sat) (pop)")
+    run(f"(reset) (set-option :rlimit {EFFORT}) (push) (check-sat) (pop)")
     return run
 
 
 def prepare() -> None:
     """Start Z3, so that worker processes inherit it."""
+    if contradictory.cache_info().misses:  # what it can decide depends on what it was asked before
+        contradictory.cache_clear()
+        _interpreter.cache_clear()
     _interpreter()
 
 
