@@ -10,9 +10,10 @@ llvm_packages = clang-$(1) llvm-$(1)-dev libpolly-$(1)-dev
 PACKAGES := $(call llvm_packages,$(LLVM)) g++ cmake ninja-build python3-venv python3-dev
 DEV_PACKAGES := llvm-$(LLVM)-tools clang-format-19 libomp-$(LLVM)-dev libopenblas-dev chromium git
 NATIVE := CMakeLists.txt pyproject.toml $(wildcard konrul_pass/* csrc/*)
-# The other tests start from a program, a model or machine code, and not from clang's IR.
-LLVM_TESTS := $(addprefix tests/,cc cli/test_input.py export/test_nests.py export/test_rewrite.py \
-	fuzz/test_regressions.py guess/test_guess.py guess/test_normalise.py lifting pass)
+# These test the language, the printers and the models, whatever the version of LLVM.
+WITHOUT_LLVM := einsum embed fuzz/test_parser.py guess/test_training.py \
+	$(foreach name,c dropin interface libm pure taco,export/test_$(name).py)
+LLVM_TESTS := $(addprefix --ignore=tests/,$(WITHOUT_LLVM))
 
 .PHONY: demo test test-wheel test-install lint bench clean
 
