@@ -1,6 +1,7 @@
 #include "Linking.h"
 
 #include "Canonicalize.h"
+#include "Extract.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringMap.h"
@@ -44,27 +45,24 @@ unsigned lastLineOf(const Function &F) {
   return Last;
 }
 
-SmallPtrSet<const Value *, 32> reachedFrom(const Function &Root) {
-  SmallPtrSet<const Value *, 32> Reached{&Root};
-  SmallVector<const Constant *> Work{&Root};
+// Through calls, addresses and the contents of variables.
+SmallPtrSet<const Function *, 16> functionsReachedFrom(const Function &Root) {
+  SetVector<const Constant *> Reached;
+  Reached.insert(&Root);
   auto Visit = [&](const User &Holder) {
     for (const Value *Operand : Holder.operands())
-      if (auto *Fixed = dyn_cast_or_null<Constant>(Operand); Fixed && Reached.insert(Fixed).second)
-        Work.push_back(Fixed);
+      if (auto *Fixed = dyn_cast_or_null<Constant>(Operand))
+        Reached.insert(Fixed);
   };
-  while (!Work.empty()) {
-    const Constant *Next = Work.pop_back_val();
-    Visit(*Next);
-    if (auto *F = dyn_cast<Function>(Next))
+  SmallPtrSet<const Function *, 16> Functions;
+  for (size_t Next = 0; Next < Reached.size(); ++Next) {
+    Visit(*Reached[Next]);
+    if (auto *F = dyn_cast<Function>(Reached[Next])) {
+      Functions.insert(F);
       for_each(instructions(*F), Visit);
+    }
   }
-  return Reached;
-}
-
-void eraseNamedMetadata(Module &M, StringRef Except = "") {
-  for (NamedMDNode &Node : make_early_inc_range(M.named_metadata()))
-    if (Node.getName() != Except)
-      Node.eraseFromParent();
+  return Functions;
 }
 
 bool passesAsExpected(const CallBase &Call, const Function &Callee) {
@@ -140,28 +138,23 @@ json::Value symbols(const Module &M) {
 }
 
 std::unique_ptr<Module> cutOut(const Function &F) {
-  auto Reached = reachedFrom(F);
-  ValueToValueMapTy Copies;
-  auto Piece = CloneModule(*F.getParent(), Copies,
-                           [&](const GlobalValue *Global) { return Reached.contains(Global); });
-  for (const GlobalValue &Original : F.getParent()->global_values())
-    if (auto *Copy = cast<GlobalValue>(Copies[&Original]); !Reached.contains(&Original))
-      if (Copy->removeDeadConstantUsers(); Copy->use_empty())
-        Copy->eraseFromParent();
+  auto Piece = std::make_unique<Module>("", F.getContext());
+  Function *Root = extract(F, functionsReachedFrom(F), *Piece);
   for (GlobalObject &Global : Piece->global_objects()) {
-    Global.setComdat(nullptr);
     if (Global.isDeclaration() || Global.isInterposable() || Global.hasLocalLinkage())
       continue;
     if (isa<GlobalVariable>(Global)) // two pieces of one file share it
       Global.setLinkage(GlobalValue::WeakODRLinkage);
     else
-      Global.setLinkage(&Global == Copies[&F] ? GlobalValue::ExternalLinkage
-                                              : GlobalValue::InternalLinkage);
+      Global.setLinkage(&Global == Root ? GlobalValue::ExternalLinkage
+                                        : GlobalValue::InternalLinkage);
   }
   // What a file's flags mean for its functions is in their instructions by now.
-  eraseNamedMetadata(*Piece, "llvm.dbg.cu");
+  if (NamedMDNode *Flags = Piece->getModuleFlagsMetadata())
+    Flags->clearOperands();
   Piece->addModuleFlag(Module::Warning, "Debug Info Version", DEBUG_METADATA_VERSION);
-  Piece->setModuleInlineAsm("");
+  for (DICompileUnit *Unit : F.getParent()->debug_compile_units())
+    Piece->getOrInsertNamedMetadata("llvm.dbg.cu")->addOperand(Unit);
   return Piece;
 }
 
@@ -172,8 +165,6 @@ bool hasPrivateState(const Module &Piece) {
 std::string fingerprint(const Module &Piece) {
   std::unique_ptr<Module> Bare = CloneModule(Piece);
   StripDebugInfo(*Bare);
-  eraseNamedMetadata(*Bare);
-  Bare->setSourceFileName("");
   for (GlobalObject &Global : Bare->global_objects()) {
     if (Global.hasLocalLinkage()) {
       Global.setName("");

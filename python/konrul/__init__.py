@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from konrul.errors import InputError
 from konrul.frontend.llvm import plugin
-from konrul.project.results import Scan
 from konrul.results import Answer, Lift, Report, Status, Strategy, Verdict
 
 if TYPE_CHECKING:
     from konrul.api import check, lift
+    from konrul.project.results import Scan
     from konrul.project.scanner import scan
     from konrul.similar import find_similar
 
@@ -36,8 +36,8 @@ def __getattr__(name: str) -> Any:
     """The solver and LLVM load when they are first needed."""
     if name in ("check", "lift"):
         return getattr(import_module("konrul.api"), name)
-    if name == "scan":
-        return import_module("konrul.project.scanner").scan
+    if name in ("scan", "Scan"):
+        return getattr(import_module("konrul.project.scanner"), name)
     if name == "find_similar":
         return import_module("konrul.similar").find_similar
     raise AttributeError(f"module 'konrul' has no attribute '{name}'")

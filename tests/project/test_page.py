@@ -68,7 +68,7 @@ def test_the_page_shows_and_filters_functions(tab):
         tab.click(button)
         assert shown(tab) == names
         tab.click("#clear")
-    tab.fill("#search", "X[J] b.c")
+    tab.fill("#search", "X[J] b.c:1")
     assert shown(tab) == ["matvec"]
     assert tab.text_content("#shown") == "1 of 3"
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import konrul
 import pytest
 from konrul.cli import main
+from konrul.project.reasons import kind_of
 from project.projects import FILTER, MATVEC, database, each, scanned, write
 
 SCALE = '#include "lib/gain.h"\n' + each("y[i] * GAIN", "scale")
@@ -100,3 +101,19 @@ def test_bad_options_change_nothing(options, capfd):
     assert main(["scan", "p", *options.split()]) == 2
     assert capfd.readouterr().err.count("\n") == 1
     assert Path("p/src/a.c").read_text() == SCALE
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "{0}[i + 1] reads an element of {0}, which an earlier iteration may have written",
+        "more than one iteration may write {0}[i, j], so their order matters",
+        "the static variable {0} keeps its value from one call to the next",
+        "{0}.data holds pointers, and is not a table of rows of numbers",
+        "it calls {0}, whose effects are unknown",
+    ],
+)
+def test_reasons_are_grouped_whatever_the_names(reason):
+    kind = kind_of("a.c:1:2: " + reason.format("one"))
+    assert kind == kind_of("b.c:3: " + reason.format("two"))
+    assert kind.endswith(reason[-20:])

@@ -13,8 +13,8 @@ import numpy as np
 
 from konrul import api, export
 from konrul.bench.arguments import choose
-from konrul.bench.calling import Arguments
 from konrul.bench.runners import ORIGINAL, REWRITTEN, Runner, compiled, emitted
+from konrul.crosscheck.calling import Arguments
 from konrul.einsum.types import Number
 from konrul.errors import InputError, Refusal
 from konrul.frontend.source import choose as choose_kernels

@@ -11,7 +11,7 @@ from math import prod
 
 import numpy as np
 
-from konrul.bench.calling import Arguments
+from konrul.crosscheck.calling import Arguments
 from konrul.einsum.evaluate import Cells, Interpreter
 from konrul.einsum.expr import ONE, Array, Expr, Load, Poly, Range, Scalar, Storage
 from konrul.einsum.program import Loop, Program, statements

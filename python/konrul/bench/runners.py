@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from konrul.bench.calling import Arguments, bind_c, bind_python
-from konrul.bench.layouts import interface, keywords, variables
+from konrul.crosscheck.calling import Arguments, bind_c, bind_python
+from konrul.crosscheck.layouts import interface, keywords, variables
 from konrul.einsum.program import Program
 from konrul.errors import InputError, Refusal
 from konrul.frontend.source import Kernel

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from konrul.containment import Failure
 from konrul.frontend.source import Kernel
-from konrul.project.jobs import Job, Runner
+from konrul.project.jobs import Action, Job, Runner
 from konrul.project.sources import Function, Linkage, Source
 
 MAX_REACH = 200  # functions, from one function. It keeps the cost linear in the project
@@ -34,6 +34,9 @@ class Definition:
     def function(self) -> Function:
         return self.source.functions[self.symbol]
 
+    def job(self, action: Action) -> Job:
+        return Job(self.source, self.symbol, action)
+
 
 @dataclass(frozen=True)
 class Links:
@@ -51,7 +54,7 @@ def find_links(
     reached = [project.reach(caller) for caller in callers]
     wanted = {name: None for names in reached for name in names or ()}
     cuts = [d for name in wanted for d in project.definitions[name] if name in d.source.functions]
-    results = runner.run([Job(each.source, each.symbol, cut_out) for each in cuts])
+    results = runner.run([each.job(cut_out) for each in cuts])
     for each, result in zip(cuts, results, strict=True):
         if not isinstance(result, Failure):
             project.pieces[each] = pickle.loads(result)

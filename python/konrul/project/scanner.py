@@ -13,7 +13,7 @@ from konrul.containment import Failure, cores
 from konrul.errors import InputError
 from konrul.project import actions, workers
 from konrul.project.calls import Definition, Links, find_links
-from konrul.project.jobs import Job, Runner
+from konrul.project.jobs import Runner
 from konrul.project.results import TARGETS, Callee, Finding, Scan, Translation
 from konrul.project.sources import read_sources
 from konrul.project.units import find_units
@@ -54,28 +54,27 @@ def scan(
             for function in source.functions.values()
             if function.in_main_file and (function.has_loop or port)
         ]
-        work = list(zip(chosen, find_links(sources, chosen, runner), strict=True))
-        results = runner.run(
-            [
-                Job(own.source, own.symbol, partial(actions.lift, links.pieces))
-                for own, links in work
-            ]
-        )
-        findings = [_finding(*each, result) for each, result in zip(work, results, strict=True)]
-        if to:
-            wanted = {
-                at: Job(
-                    own.source, own.symbol, partial(actions.translate, pieces, result, to, port)
-                )
-                for at, ((own, links), result) in enumerate(zip(work, results, strict=True))
-                if isinstance(result, bytes) and findings[at].status is Status.LIFTED
-                for pieces in [links.pieces if findings[at].follows else ()]
-            }
-            for at, result in zip(wanted, runner.run(list(wanted.values())), strict=True):
-                findings[at] = replace(findings[at], translation=_translation(result))
+        findings = _examine(chosen, find_links(sources, chosen, runner), runner, to, port)
     # A build may compile one file several times, to the same effect.
     distinct = {(f.file, f.line, f.name, f.einsum, f.preconditions, f.reason): f for f in findings}
     return Scan(tuple(distinct.values()), tuple(unread), to)
+
+
+def _examine(
+    chosen: Sequence[Definition], links: Sequence[Links], runner: Runner, to: str | None, port: bool
+) -> list[Finding]:
+    """Translating is a step of its own, so that another target finds the lifts in the cache."""
+    lifts = (partial(actions.lift, each.pieces) for each in links)
+    results = runner.run(list(map(Definition.job, chosen, lifts)))
+    findings = list(map(_finding, chosen, links, results))
+    wanted = {}
+    for at, (finding, result) in enumerate(zip(findings, results, strict=True)):
+        if to and finding.status is Status.LIFTED and isinstance(result, bytes):
+            pieces = links[at].pieces if finding.follows else ()
+            wanted[at] = chosen[at].job(partial(actions.translate, pieces, result, to, port))
+    for at, result in zip(wanted, runner.run(list(wanted.values())), strict=True):
+        findings[at] = replace(findings[at], translation=_translation(result))
+    return findings
 
 
 def _finding(own: Definition, links: Links, result: bytes | Failure) -> Finding:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from os.path import dirname
 
 import jinja2
 
 from konrul.project.page.excerpts import Excerpt, Excerpts
-from konrul.project.reasons import kind_of
+from konrul.project.reasons import kind_of, unplaced
 from konrul.project.results import Finding, Scan
 from konrul.results import Status
 
@@ -34,8 +34,12 @@ def page(scan: Scan, title: str) -> str:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
+    common = _common_folder([each.file for each in scan.functions])
+    environment.filters["short"] = lambda path: path.removeprefix(common) or "./"
+    environment.filters["unplaced"] = unplaced
     text = environment.from_string(_resource("page.html")).render(
         title=title,
+        common=common,
         scan=scan,
         rows=rows,
         statuses=list(Status),
@@ -49,13 +53,21 @@ def page(scan: Scan, title: str) -> str:
     return text.encode(errors="replace").decode()  # a file's name need not be UTF-8
 
 
+def _common_folder(paths: Sequence[str]) -> str:
+    try:
+        folder = os.path.commonpath([os.path.dirname(path) for path in paths])
+    except ValueError:  # there are none, or only some are absolute
+        return ""
+    return os.path.join(folder, "")
+
+
 def _busiest(functions: Sequence[Finding]) -> list[tuple[str, Counter[Status]]]:
     """By file or, where most files have a single function, by folder."""
     by_file = len({each.file for each in functions}) <= max(_CHARTED, len(functions) // 2)
-    by_file |= len({dirname(each.file) for each in functions}) == 1
+    by_file |= len({os.path.dirname(each.file) for each in functions}) == 1
     places = defaultdict[str, Counter[Status]](Counter)
     for each in functions:
-        places[each.file if by_file else f"{dirname(each.file)}/"][each.status] += 1
+        places[each.file if by_file else f"{os.path.dirname(each.file)}/"][each.status] += 1
     return sorted(places.items(), key=lambda place: -place[1].total())[:_CHARTED]
 
 

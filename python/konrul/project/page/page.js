@@ -73,6 +73,8 @@ for (const { element } of rows) {
   const paint = () => {
     for (const pre of element.querySelectorAll("pre[data-language]"))
       for (const span of pre.children) colour(span, GRAMMARS[pre.dataset.language]);
+    const marked = element.querySelector(".marked");
+    marked?.parentNode.scrollTo(0, marked.offsetTop - marked.parentNode.clientHeight / 2);
   };
   element.addEventListener("toggle", paint, { once: true });
 }

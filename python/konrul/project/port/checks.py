@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from konrul.bench import layouts
-from konrul.bench.calling import Arguments
-from konrul.bench.samples import samples
+from konrul.crosscheck import layouts
+from konrul.crosscheck.calling import Arguments
+from konrul.crosscheck.samples import samples
 from konrul.einsum.program import Program
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.export.plan.traverse import mentioned
 from konrul.frontend.source import Kernel
 from konrul.project.port.views import Views
+
+_SCOPED = "_ZN"  # how such a symbol starts
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ def check_for(kernel: Kernel, program: Program, target: str, private: Set[str]) 
         sizes = (call[0].arrays[name].nbytes for call in calls if name in call[0].arrays)
         size = max([each.variable.type.size, *sizes, 1])
         addresses.append(Storage(name, each.symbol, each.symbol in private, size))
+    if any(each.is_private and each.symbol.startswith(_SCOPED) for each in addresses):
+        raise Refusal("it is private to a C++ namespace or class, where a test cannot reach it")
     has_floats = any(node.type is Type.F32 for node in mentioned(program))
     described = {
         **interface._asdict(),

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from konrul.bench.calling import Arguments, Interface, Layout, bind_c, bind_python
+from konrul.crosscheck.calling import Arguments, Interface, Layout, bind_c, bind_python
 
 HERE = Path(__file__).resolve().parent
 TOLERANCES = {"float32": 1e-4, "float64": 1e-10}  # a sum may be added up in another order

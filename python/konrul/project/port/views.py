@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from konrul.bench.calling import Arguments
+from konrul.crosscheck.calling import Arguments
 from konrul.einsum.evaluate import Interpreter
 from konrul.einsum.expr import Array, Expr, NotNull, Scalar, Storage, walk
 from konrul.einsum.program import Program

@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 
-from konrul.bench.calling import Arguments
+from konrul.crosscheck.calling import Arguments
 from konrul.einsum.expr import Scalar, Storage
 from konrul.einsum.program import Program
 from konrul.frontend.source import Kernel

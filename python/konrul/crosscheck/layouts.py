@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from konrul.bench.calling import IN_REGISTERS, Interface, Layout, ctype_of
+from konrul.crosscheck.calling import IN_REGISTERS, Interface, Layout, ctype_of
 from konrul.einsum.program import Program
 from konrul.errors import Refusal
 from konrul.export.names import Names

@@ -1,0 +1,1 @@
+"""Running emitted Python beside the compiled C: inputs, their layout, and the calls."""
