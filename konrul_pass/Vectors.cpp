@@ -149,7 +149,7 @@ void excludeExtremes(CallInst &Call, Pair Top, Pair Bottom) {
   Value *Tiny = B.CreateFCmpOLT(Divisor, ConstantFP::get(B.getDoubleTy(), 1e-150));
   Value *Huge = B.CreateFCmpOGT(Largest, ConstantFP::get(B.getDoubleTy(), 1e150));
   B.SetInsertPoint(SplitBlockAndInsertIfThen(B.CreateOr(Tiny, Huge), &Call, /*Unreachable=*/true));
-  B.CreateIntrinsic(Intrinsic::trap, {}, {});
+  B.CreateIntrinsic(B.getVoidTy(), Intrinsic::trap, {});
 }
 
 Value *divide(CallInst &Call) {
