@@ -63,8 +63,9 @@ bool isKnown(const Function &F) {
   if (Name.consume_back("_chk")) // from _FORTIFY_SOURCE
     Name.consume_front("__");
   static constexpr StringRef Others[] = {
-      "memcpy", "memmove", "memset", "bzero",  "malloc",  "calloc",  "aligned_alloc", "free",
-      "_Znwm",  "_Znam",   "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm", "__mulsc3",      "__muldc3"};
+      "memcpy",        "memmove", "memset",   "bzero",    "malloc",   "calloc",
+      "aligned_alloc", "free",    "_Znwm",    "_Znam",    "_ZdlPv",   "_ZdaPv",
+      "_ZdlPvm",       "_ZdaPvm", "__mulsc3", "__muldc3", "__divsc3", "__divdc3"};
   return F.isIntrinsic() || isOpenMP(F) || IsMath || is_contained(Others, Name) ||
          (F.doesNotAccessMemory() && !F.getReturnType()->isPointerTy());
 }
@@ -126,15 +127,15 @@ bool hasNoFixedStep(const Instruction *I, const Loop &L) {
   return isCarried(I, L) && any_of(I->operands(), [&](Value *Next) { return scales(Next, I); });
 }
 
-// Whether `Next` multiplies `Last` and adds to that, as a filter or Horner's rule does.
+// Whether `Next` multiplies the real `Last` and adds to that, as a filter or Horner's rule does.
 bool feedsBack(const Value *Last, const Value *Next, const Loop &L) {
   auto Previous = m_CombineOr(m_Specific(Last), m_FPExt(m_Specific(Last)));
-  auto Product = m_CombineOr(m_c_FMul(Previous, m_Value()), m_c_Mul(Previous, m_Value()));
+  auto Product = m_c_FMul(Previous, m_Value());
   return any_of(sliceOf(Next, L), [&](const Instruction *I) {
     if (match(I, m_Intrinsic<Intrinsic::fmuladd>()))
       return match(I->getOperand(0), Previous) || match(I->getOperand(1), Previous) ||
              match(I->getOperand(2), Product);
-    return is_contained({Instruction::Add, Instruction::FAdd, Instruction::FSub}, I->getOpcode()) &&
+    return is_contained({Instruction::FAdd, Instruction::FSub}, I->getOpcode()) &&
            (match(I->getOperand(0), Product) || match(I->getOperand(1), Product));
   });
 }
@@ -233,13 +234,17 @@ private:
     erase_if(Exits, [&](Loop::Edge Exit) {
       return Returning.contains(Exit.first) && !Returning.contains(Exit.second);
     });
+    Slice Tests;
     for (auto [From, To] : Exits)
-      for (const Instruction *I : sliceOf(From->getTerminator()->getOperand(0), L)) {
-        if (isData(I, L))
-          return "when a loop ends depends on the data";
-        if (hasNoFixedStep(I, L))
-          return "when a loop ends depends on a variable that has no fixed step";
-      }
+      Tests.set_union(sliceOf(From->getTerminator()->getOperand(0), L));
+    auto IsData = [&](const Instruction *I) { return isData(I, L); };
+    auto IsBound = [&](const Instruction *I) {
+      return isa<ICmpInst>(I) && none_of(sliceOf(I, L), IsData);
+    };
+    if (any_of(Tests, IsData)) // with a bound as well, it is a search
+      return any_of(Tests, IsBound) ? nullptr : "when a loop ends depends only on the data";
+    if (any_of(Tests, [&](const Instruction *I) { return hasNoFixedStep(I, L); }))
+      return "when a loop ends depends on a variable that has no fixed step";
     return Exits.empty() ? "no counter brings a loop to an end" : nullptr;
   }
 

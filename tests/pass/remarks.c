@@ -69,13 +69,16 @@ void accesses(float *x, float **rows, volatile int *progress, int n)
 
 void ends(float *x, int n)
 {
-    // CHECK: :[[#@LINE+1]]:5: remark: {{.*}}: when a loop ends depends on the data
+    // CHECK: :[[#@LINE+1]]:5: remark: the loop in ends is a candidate
     for (int i = 0; i < n; i++) {
         float value = x[i];
         if (value < 0)
             break;
         x[i] = 0;
     }
+    // CHECK: :[[#@LINE+1]]:5: remark: {{.*}}: when a loop ends depends only on the data
+    while (*x)
+        *x++ = 1;
     // CHECK: :[[#@LINE+1]]:5: remark: {{.*}}: when a loop ends depends on a variable that has no fixed step
     for (int i = 1; i < n; i *= 2)
         x[i] = 0;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -55,6 +56,15 @@ def test_objects_stay_the_same_and_no_kernel_is_missed(number, clang):
         done = clang(*command)
         assert done.stdout == clang(*command, plugin=False).stdout, kernel.path
         assert b"is no candidate" not in done.stderr
+
+
+def test_no_kind_of_loop_that_lifts_is_ruled_out(clang, c_file):
+    cases = runpy.run_path(str(Path(__file__).parents[1] / "lifting" / "test_mechanisms.py"))
+    prelude, texts = cases["PRELUDE"], cases["LIFTED"].values()
+    functions = (f"#undef f\n#define f f{n}\n{text}\n" for n, text in enumerate(texts))
+    remarks = clang(*ASKING, "-c", c_file(prelude + "".join(functions))).stderr.decode()
+    assert "is no candidate" not in remarks
+    assert remarks.count("is a candidate") >= len(texts)
 
 
 def test_unasked_it_is_silent(clang, c_file, saved):
