@@ -41,7 +41,8 @@ def test_a_database_gives_each_file_its_own_flags(capfd):
     write("p/src/a.c", SCALE.replace("GAIN", "GAIN + MORE"))
     command = "ccache gcc -I../include '-DMORE=(1 + 1)' -O2 -fno-tree-pre --param a=1 -c a.c -o a.o"
     entry = {"directory": str(Path("p/src").resolve()), "file": "a.c", "command": command}
-    write("compile_commands.json", json.dumps([entry, entry, entry | {"file": "start.s"}]))
+    others = [entry | {"file": "start.s"}, entry | {"command": f"{command} -x c-header"}]
+    write("compile_commands.json", json.dumps([entry, entry, *others]))
     assert main(["scan", "compile_commands.json", "--json"]) == 0
     report = json.loads(capfd.readouterr().out)
     (function,) = report["functions"]

@@ -1,5 +1,6 @@
 """Local processes and a Dask cluster; crashes and interrupts."""
 
+import logging
 import os
 import signal
 import socket
@@ -84,6 +85,7 @@ def test_an_interrupt_leaves_no_process_and_no_file(tmp_path):
 def test_a_cluster_gives_what_local_processes_give(tmp_path, monkeypatch, capfd):
     from distributed import LocalCluster
 
+    monkeypatch.setattr(logging.root.manager, "disable", 0)  # which the command changes
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
     with LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster:
         write("elsewhere/p/a.c", MATVEC + "float g(float);\n" + each("g(y[i])"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 import shlex
 import sys
 from collections import Counter
@@ -57,6 +58,8 @@ def run(options: argparse.Namespace) -> int:
         check_folder(options.output)
     if options.html:
         _check_page(options.html, options.path)
+    if options.dask:  # its client would log a traceback for each task that Ctrl-C cancels
+        logging.disable()
     with progress_bar("Scanning") as progress:
         found = konrul.scan(
             options.path,

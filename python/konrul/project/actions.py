@@ -41,10 +41,10 @@ def translate(
         return Translation(None, problem=refusal.reason)
     if not checked:
         return Translation(code)
+    whole = linked(kernel, pieces)
+    private = _private(whole) | (_private(kernel) & {kernel.symbol})  # linking makes that public
     try:
-        return Translation(
-            code, check_for(linked(kernel, pieces), program, target, _private(kernel))
-        )
+        return Translation(code, check_for(whole, program, target, private))
     except Refusal as refusal:
         return Translation(code, problem=refusal.reason)
 

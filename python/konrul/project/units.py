@@ -19,6 +19,7 @@ FOLDER = "-working-directory="
 _MAX_NESTING = 8  # of response files
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".C")
 _HEADERS = (".h", ".hh", ".hpp")
+_PRECOMPILING = {"c-header", "c++-header", "-xc-header", "-xc++-header"}
 SUFFIXES = (*_SOURCES, *_HEADERS)
 
 
@@ -87,7 +88,8 @@ def _in_database(path: Path) -> list[Unit]:
         raise InputError(f"{path}: an entry has no {error}") from None
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: not a compilation database: {error}") from None
-    return [unit for unit in units if unit.path.suffix in _SOURCES]
+    # CMake precompiles a header by way of a `.c` file.
+    return [u for u in units if u.path.suffix in _SOURCES and _PRECOMPILING.isdisjoint(u.flags)]
 
 
 def _unit(entry: Any, base: Path) -> Unit:

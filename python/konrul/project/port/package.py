@@ -74,9 +74,7 @@ def write_package(scan: Scan, folder: str | PathLike[str]) -> Package:
         )
     texts[Path("tests/calling.py")] = (files("konrul.crosscheck") / "calling.py").read_text()
     harness = (files(__package__) / "harness.py").read_text()
-    texts[Path("tests/harness.py")] = harness.replace(
-        "\nfrom konrul.crosscheck.calling", "from calling"
-    )
+    texts[Path("tests/harness.py")] = harness.replace("\nfrom konrul.crosscheck.", "from ")
     texts[Path("tests/conftest.py")] = _CONFTEST.format(target)
     texts[Path("pytest.ini")] = _PYTEST
     texts[Path("TODO.md")] = "".join(f"{line}\n" for line in _todo(modules, scan))
