@@ -1,4 +1,4 @@
-"""Identities of sums that let two styles meet. At most the sign of a zero sum changes."""
+"""Tidying the sums of two functions, so that their styles meet, also where some have no terms."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ from dataclasses import replace
 from functools import partial
 
 from konrul.einsum import build
-from konrul.einsum.expr import Apply, Const, Expr, Op, Range, Reduce, walk
+from konrul.einsum.expr import Apply, Const, Expr, Op, Reduce, walk
 from konrul.einsum.program import Accumulate, Write
-from konrul.einsum.rewrite import substitute
 from konrul.summary.effects import Effect
 from konrul.summary.facts import Facts
+from konrul.summary.fuse import one_sum
 from konrul.summary.simplify import Rewriter
 from konrul.summary.stages import Repeat, Stage, Step
-from konrul.verify.terms import equal
 
 
 def is_empty(expr: Expr, facts: Facts) -> bool:
@@ -48,27 +47,8 @@ def _tidy(has_empty: bool, expr: Expr, facts: Facts) -> Expr:
     match expr:
         case Reduce(op) if is_empty(expr, facts):
             return build.identity(op, expr.type)
-        case Reduce(Op.ADD, ranges, Apply(Op.NEG, (term,))):
-            return build.apply(Op.NEG, build.reduction(Op.ADD, ranges, term))
-        case Apply(Op.SUB, (Const(0), Reduce(Op.ADD) as total)):
-            return build.apply(Op.NEG, total)
         case Apply(Op.ADD | Op.SUB, (kept, Const(0))) | Apply(Op.ADD, (Const(0), kept)) if (
             has_empty
         ):
             return kept
-        case Apply(Op.ADD | Op.SUB as op, (Apply(inner, (start, most)), term)) if inner is op and (
-            longer := _extended(most, term, facts)
-        ):
-            return build.apply(op, start, longer)
-        case Apply(Op.ADD, (left, right)):
-            return _extended(left, right, facts) or _extended(right, left, facts) or expr
-    return expr
-
-
-def _extended(total: Expr, term: Expr, facts: Facts) -> Expr | None:
-    """The sum with one more term, if this is its next."""
-    match total:
-        case Reduce(Op.ADD, (r,), body) if facts.proves(build.nonnegative(r.extent)):
-            if equal(substitute(body, {r.index: r.stop}), term, facts):
-                return build.reduction(Op.ADD, [Range(r.index, r.start, r.stop + 1)], body)
-    return None
+    return one_sum(expr, facts)

@@ -23,7 +23,7 @@ from konrul.einsum.expr import (
     Reduce,
     walk,
 )
-from konrul.einsum.program import Accumulate, Assign, Write
+from konrul.einsum.program import Accumulate, Assign, Write, ranked
 from konrul.einsum.rewrite import rebuild, substitute, substitute_ranges
 from konrul.einsum.types import Type
 from konrul.summary.facts import Facts
@@ -33,6 +33,8 @@ from konrul.summary.normal import normal, strides
 # In operations at each point.
 _WORTH_SHARING = 6
 _TOO_LONG_TO_REPEAT = 12
+_TOO_LONG_TO_READ = 40
+_TOO_DEEP = 50  # operations one inside another, of which parsers take only so many
 
 Key = tuple[Expr, ...]
 
@@ -61,7 +63,11 @@ def after(array: Array) -> Array:
 
 
 class Sharing:
-    def __init__(self, new_array: Callable[[Expr], Array], facts: Facts) -> None:
+    def __init__(
+        self, new_array: Callable[[Expr], Array], facts: Facts, masks: bool = False
+    ) -> None:
+        """With `masks`, a temporary may be defined just where a statement's guard holds."""
+        self.masks = masks
         self.new_array = new_array
         self.facts = facts
         self.loop_indices = facts.indices
@@ -70,6 +76,9 @@ class Sharing:
         self.certain: set[Key] = set()
         self.stored: dict[Key, tuple[Load, tuple[Range, ...]]] = {}
         self.definitions: list[Write] = []
+        self.counted: Counter[tuple[Expr, Place, object]] = Counter()
+        self.replaced: dict[tuple[Expr, Place, Write | None], Expr] = {}
+        self.instances: dict[tuple[Expr, tuple[Range, ...], Expr], Instance | None] = {}
 
     def share(self, writes: Sequence[Write], reuse_outputs: bool) -> list[Write]:
         """The writes, after the definitions of their temporaries."""
@@ -86,7 +95,12 @@ class Sharing:
             guard = self._replace(write.guard, replace(place, certain=True, guard=TRUE), write)
             value = self._replace(write.value, place, write)
             self.definitions.append(replace(write, value=value, guard=guard))
-        return self.definitions
+        return [part for write in self.definitions for part in self._masked(write)]
+
+    def _masked(self, write: Write) -> list[Write]:
+        if self.masks or self._place(write).certain or _cost(write.value) < _TOO_LONG_TO_READ:
+            return [write]
+        return Sharing(self.new_array, self.facts, masks=True).share([write], reuse_outputs=False)
 
     def _offer(self, write: Write, place: Place) -> None:
         """Let later statements read what this one stores, rather than compute it again."""
@@ -106,20 +120,29 @@ class Sharing:
             self.uses[instance.key] += isinstance(write, Accumulate)
 
     def _place(self, write: Write) -> Place:
+        if self.masks:
+            return Place(write.ranges, ranked(write)[0])
         parts = build.parts(Op.AND, write.guard)
         steady = [c for c in parts if c.indices <= self.loop_indices]
         return Place(write.ranges, build.all_of(steady), len(steady) == len(parts))
 
     def _instance(self, expr: Expr, place: Place) -> Instance | None:
+        if (key := (expr, place.ranges, place.guard)) not in self.instances:
+            self.instances[key] = self._as_tensor(expr, place)
+        return self.instances[key]
+
+    def _as_tensor(self, expr: Expr, place: Place) -> Instance | None:
         if not expr.children or isinstance(expr, Load) or expr.type in (Type.INT, Type.BOOL):
             return None
-        ranges = [r for r in place.ranges if r.index in expr.free]
+        ranges = [r for r in place.ranges if r.index in expr.free | place.guard.free]
         if any(r.start is not ZERO or not r.stop.indices <= self.loop_indices for r in ranges):
             return None
         ranges.sort(key=lambda r: (r.stop.order, [s.order for s in strides(r.index, expr)]))
         names: dict[Expr, Expr] = {r.index: Poly.of(Index(f"@{at}")) for at, r in enumerate(ranges)}
         form = normal(substitute(expr, names))
-        return Instance((form, place.guard, *(r.stop for r in ranges)), tuple(ranges))
+        return Instance(
+            (form, substitute(place.guard, names), *(r.stop for r in ranges)), tuple(ranges)
+        )
 
     def _count(self, expr: Expr, place: Place, user: object) -> None:
         if instance := self._instance(expr, place):
@@ -129,10 +152,23 @@ class Sharing:
                 self.certain.add(instance.key)
             if self.uses[instance.key] > 1:
                 return
+        self.counted[expr, place, user] += 1
+        if self.counted[expr, place, user] > 2:  # enough to show that its parts are repeated
+            return
+        if place.certain and isinstance(expr, Apply) and expr.op is Op.SELECT:
+            either_way = (
+                self._instance(e, place) for e in _always(expr.args[1]) & _always(expr.args[2])
+            )
+            self.certain.update(each.key for each in either_way if each)
         for child, inner in _children(expr, place):
             self._count(child, inner, expr if isinstance(expr, Reduce) else user)
 
     def _replace(self, expr: Expr, place: Place, owner: Write | None) -> Expr:
+        if (key := (expr, place, owner)) not in self.replaced:
+            self.replaced[key] = self._replacement(expr, place, owner)
+        return self.replaced[key]
+
+    def _replacement(self, expr: Expr, place: Place, owner: Write | None) -> Expr:
         instance = self._instance(expr, place)
         if instance and instance.key in self.stored:
             target, ranges = self.stored[instance.key]
@@ -166,6 +202,8 @@ class Sharing:
             return False
         # A temporary with more axes than any operand could take far more memory than the C does.
         rank = max((len(n.indices) for n in walk(expr) if isinstance(n, Load)), default=0)
+        if _depth(expr) % _TOO_DEEP == 0 and len(instance.ranges) <= max(rank, 2):
+            return True
         if self.uses[instance.key] > 1:
             # Within one statement, a target computes a repeated term once without our help.
             least = _WORTH_SHARING if len(self.users[instance.key]) > 1 else _TOO_LONG_TO_REPEAT
@@ -190,6 +228,24 @@ def _children(expr: Expr, place: Place) -> Iterator[tuple[Expr, Place]]:
                 yield child, replace(place, certain=False)
             case _:
                 yield child, place
+
+
+@lru_cache(maxsize=1 << 14)
+def _depth(expr: Expr) -> int:
+    return 1 + max(map(_depth, expr.children), default=0)
+
+
+@lru_cache(maxsize=1 << 12)
+def _always(expr: Expr) -> frozenset[Expr]:
+    """The parts that are evaluated whenever it is."""
+    match expr:
+        case Apply(Op.SELECT, (condition, then, otherwise)):
+            return _always(condition) | (_always(then) & _always(otherwise)) | {expr}
+        case Apply(Op.AND | Op.OR, (first, _), Type.BOOL):
+            return _always(first)
+        case Apply() | Call():
+            return frozenset({expr}).union(*map(_always, expr.children))
+    return frozenset({expr})
 
 
 @lru_cache(maxsize=1 << 14)

@@ -6,11 +6,12 @@ axis, which is valid when the inner axes fit within the stride: that is proved, 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from konrul.einsum import build
-from konrul.einsum.expr import ONE, TRUE, ZERO, Expr, Load, Poly, Range
+from konrul.einsum.expr import FALSE, ONE, TRUE, ZERO, Expr, Load, Poly, Range
 from konrul.einsum.program import Write
 from konrul.einsum.rewrite import substitute, substitute_poly
 from konrul.einsum.views import magnitude, strides_of
@@ -28,6 +29,8 @@ class Hit:
 
 
 def may_collide(write: Write, access: Load, facts: Facts, assume: bool = False) -> bool:
+    if _interleave(write.target, access):
+        return False
     write = renamed(write, facts)
     if not write.ranges and any(gap.value for gap in _gaps(write.target, access)):
         return False
@@ -44,6 +47,8 @@ def may_collide(write: Write, access: Load, facts: Facts, assume: bool = False) 
 
 
 def locate(write: Write, access: Load, facts: Facts, assume: bool = False) -> Hit:
+    if _interleave(write.target, access):
+        return Hit(FALSE, write.value, ())
     write = renamed(write, facts)
     inside = facts.inside(write.ranges)
     equations = _equations(write.target, access, inside, assume)
@@ -81,6 +86,15 @@ def locate(write: Write, access: Load, facts: Facts, assume: bool = False) -> Hi
     condition = simplify(condition, facts.inside(remaining))
     written = simplify(substitute(write.value, values), facts.inside(remaining).given(condition))
     return Hit(condition, written, tuple(remaining))
+
+
+def _interleave(first: Load, second: Load) -> bool:
+    """Whether they differ modulo a number that all their steps are multiples of."""
+    for a, b in zip(first.subscripts, second.subscripts, strict=True):
+        step = math.gcd(*(factor for monomial, factor in a.terms + b.terms if monomial))
+        if step and (a.constant - b.constant) % step:
+            return True
+    return False
 
 
 def _meets(write: Write, access: Load) -> Expr:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 from konrul.einsum.build import (
     floordiv,
@@ -160,6 +161,10 @@ def _least(value: Poly, known: Sequence[Poly]) -> float:
     # Counted from their lower bounds, the atoms are not negative, so no positive term can hurt.
     if any(abs(bound) == float("inf") for bound in low.values()):
         return -1
+    corner = sum(factor * prod(int(low[a]) for a in monomial) for monomial, factor in value.terms)
+    rises = all(f > 0 and all(low[a] >= 0 for a in m) for m, f in value.terms if m)
+    if corner < 0 or rises:  # which saves multiplying out
+        return corner
     shifted = value.replace({atom: Poly.of(atom) + int(bound) for atom, bound in low.items()})
     least: float = shifted.constant
     for monomial, factor in shifted.terms:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from konrul.einsum.expr import Expr
 
@@ -17,11 +17,13 @@ class Plan:
     returned: int | None = None  # the allocation that a returned vector owns
     struct_arrays: frozenset[str] = frozenset()  # pointers to more than one struct
     members: frozenset[str] = frozenset()  # names of members that are written, in any struct
+    splits_on_flags: bool = True  # within loops. Otherwise they are tested like data
 
     @property
     def layout(self) -> Plan:
         """The choices about the arguments, which every case has to see in the same way."""
-        return Plan(struct_arrays=self.struct_arrays, members=self.members)
+        none = frozenset[int]()
+        return replace(self, sequential=none, unrolled=none, barriers=none, returned=None)
 
 
 class Retry(Exception):  # noqa: N818

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from konrul.einsum.build import (
@@ -75,15 +75,30 @@ class Facts:
     def indices(self) -> frozenset[Node]:
         return frozenset(r.index for r in self.ranges)
 
+    @cached_property
+    def sizes(self) -> frozenset[Node]:
+        """The indices, and what their bounds are made of."""
+        return self.indices.union(*(r.free for r in self.ranges))
+
     def inside(self, ranges: Sequence[Range]) -> Facts:
         assert self.indices.isdisjoint(r.index for r in ranges), "an index hides another"
-        return replace(self, ranges=(*self.ranges, *ranges)) if ranges else self
+        return Facts(self.assumed, (*self.ranges, *ranges), self.conditions) if ranges else self
 
     def given(self, condition: Expr) -> Facts:
         new = parts(Op.AND, condition)
-        return replace(self, conditions=(*self.conditions, *new)) if new else self
+        return Facts(self.assumed, self.ranges, (*self.conditions, *new)) if new else self
+
+    @property
+    def simplified(self) -> dict[Expr, Expr]:
+        """What has been simplified under these same facts."""
+        return self._assumed().simplified
 
     def proves(self, claim: Expr) -> bool:
+        if (known := (proved := self._assumed().proved).get(claim)) is None:
+            known = proved[claim] = self._proves(claim)
+        return known
+
+    def _proves(self, claim: Expr) -> bool:
         if self.shows(claim):
             return True
         relevant = self._relevant(claim)
@@ -105,6 +120,11 @@ class Facts:
 
     def shows(self, claim: Expr) -> bool:
         """A quick, incomplete `proves`."""
+        if (known := (shown := self._assumed().shown).get(claim)) is None:
+            known = shown[claim] = self._shows(claim)
+        return known
+
+    def _shows(self, claim: Expr) -> bool:
         if claim is TRUE or claim in self._assumed().certain or claim in self.assumed.conditions:
             return True
         match claim:
@@ -177,18 +197,10 @@ class Facts:
                 kept.append(any_of(options))
         return kept
 
-    @cached_property
-    def _local(self) -> tuple[Expr, ...]:
-        known = list(self.conditions)
-        for r in self.ranges:
-            index = Poly.of(r.index)
-            known += map(nonnegative, (index - r.start, r.stop - index - 1, r.extent - 1))
-        return tuple(known)
-
     def _assumed(self) -> _Assumed:
         key = tuple(self.assumed.conditions)
         if key not in self._remembered:
-            self._remembered[key] = _Assumed.under(key, self._local)
+            self._remembered[key] = _Assumed.under(key, self.ranges, self.conditions)
         return self._remembered[key]
 
     @cached_property
@@ -197,13 +209,13 @@ class Facts:
 
     def _relevant(self, claim: Expr) -> list[Expr]:
         """Z3 is much quicker without the facts that have no bearing on the claim."""
-        pending, chosen = list(self._assumed().certain), []
+        pending, chosen, local = list(self._assumed().certain), [], self._assumed().local
         own = unknowns = smt.unknowns(claim)
         while found := [c for c in pending if c is FALSE or unknowns & smt.unknowns(c)]:
             chosen += found
             pending = [c for c in pending if c not in found]
             unknowns = unknowns.union(*map(smt.unknowns, found))
-        around = unknowns.union(*map(smt.unknowns, self._local))
+        around = unknowns.union(*map(smt.unknowns, local))
         clauses = [
             c
             for c in self._assumed().clauses
@@ -211,22 +223,29 @@ class Facts:
         ]
         unknowns = unknowns.union(*map(smt.unknowns, clauses))
         chosen += [*clauses, *(c for c in pending if unknowns & smt.unknowns(c))]
-        return [
-            c for c in chosen if smt.is_linear(c) or c in self._local or not smt.is_linear(claim)
-        ]
+        return [c for c in chosen if smt.is_linear(c) or c in local or not smt.is_linear(claim)]
 
 
 @dataclass(frozen=True)
 class _Assumed:
     """The facts of one point, with the preconditions reduced to what they say there."""
 
+    local: tuple[Expr, ...]  # without the preconditions
     certain: dict[Expr, None]
     clauses: list[Expr]  # that still have alternatives
     inequalities: list[Poly]  # polynomials that are not negative
+    shown: dict[Expr, bool] = field(default_factory=dict)
+    proved: dict[Expr, bool] = field(default_factory=dict)
+    simplified: dict[Expr, Expr] = field(default_factory=dict)
 
     @staticmethod
-    @lru_cache(maxsize=1 << 10)
-    def under(preconditions: tuple[Expr, ...], local: tuple[Expr, ...]) -> _Assumed:
+    @lru_cache(maxsize=1 << 13)
+    def under(
+        preconditions: tuple[Expr, ...], ranges: tuple[Range, ...], local: tuple[Expr, ...]
+    ) -> _Assumed:
+        for r in ranges:
+            index = Poly.of(r.index)
+            local += tuple(map(nonnegative, (index - r.start, r.stop - index - 1, r.extent - 1)))
         certain, clauses = dict.fromkeys(local), []
         for condition in preconditions:
             options = [c for c in parts(Op.OR, condition) if negate(c) not in certain]
@@ -235,7 +254,7 @@ class _Assumed:
             elif not any(option in certain for option in options):
                 clauses.append(any_of(options))
         bounds = (c.args[1] for c in certain if isinstance(c, Apply) and c.op is Op.LE)
-        return _Assumed(certain, clauses, [bound for bound in bounds if isinstance(bound, Poly)])
+        return _Assumed(local, certain, clauses, [b for b in bounds if isinstance(b, Poly)])
 
 
 def _distributed(condition: Expr) -> list[Expr]:

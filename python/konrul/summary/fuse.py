@@ -11,6 +11,7 @@ from konrul.einsum import build
 from konrul.einsum.expr import (
     TRUE,
     Apply,
+    Const,
     Expr,
     Op,
     Poly,
@@ -21,8 +22,9 @@ from konrul.einsum.program import Accumulate, Assign, Write
 from konrul.einsum.rewrite import substitute, substitute_ranges
 from konrul.summary.addresses import may_collide
 from konrul.summary.facts import Assumptions, Facts
+from konrul.summary.normal import normal
 from konrul.summary.pieces import Piece, arrays_of, by_position, fuse_pieces, key_of
-from konrul.summary.simplify import renamed
+from konrul.summary.simplify import renamed, simplify
 
 
 def fuse_sums(expr: Expr, facts: Facts) -> Expr:
@@ -49,6 +51,31 @@ def fuse_sums(expr: Expr, facts: Facts) -> Expr:
         return expr
     first = build.apply(Op.NEG, total[0][1]) if total[0][0] else total[0][1]
     return reduce(lambda a, b: build.apply(Op.SUB if b[0] else Op.ADD, a, b[1]), total[1:], first)
+
+
+def one_sum(expr: Expr, facts: Facts) -> Expr:
+    """With signs moved out of a sum, and its next term moved in. Only a zero's sign may change."""
+    match expr:
+        case Reduce(Op.ADD, ranges, Apply(Op.NEG, (term,))):
+            return build.apply(Op.NEG, build.reduction(Op.ADD, ranges, term))
+        case Apply(Op.SUB, (Const(0), Reduce(Op.ADD) as total)):
+            return build.apply(Op.NEG, total)
+        case Apply(Op.ADD | Op.SUB as op, (Apply(inner, (start, most)), term)) if inner is op and (
+            longer := _with_next(most, term, facts)
+        ):
+            return build.apply(op, start, longer)
+        case Apply(Op.ADD, (left, right)):
+            return _with_next(left, right, facts) or _with_next(right, left, facts) or expr
+    return expr
+
+
+def _with_next(total: Expr, term: Expr, facts: Facts) -> Expr | None:
+    match total:
+        case Reduce(Op.ADD, (r,), body) if facts.proves(build.nonnegative(r.extent)):
+            following = substitute(body, {r.index: r.stop})
+            if normal(simplify(following, facts)) is normal(simplify(term, facts)):
+                return build.reduction(Op.ADD, [Range(r.index, r.start, r.stop + 1)], body)
+    return None
 
 
 def fuse_writes(writes: Sequence[Write], facts: Facts) -> list[Write]:

@@ -141,7 +141,7 @@ class Machine:
 
         A loop whose body depends on a flag is summarised once for each value of that flag.
         """
-        facts = self.facts
+        facts, may_split = self.facts, may_split and self.places.plan.splits_on_flags
         if self.sketched is None:
             return simplify(self.sizes(wrap).condition(condition), facts)
         of_sizes = self.sizes().condition(condition)

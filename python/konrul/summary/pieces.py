@@ -119,15 +119,33 @@ def _refined(piece: Piece, index: Index, factor: int) -> Piece:
 
 
 def _join(pieces: list[Piece], facts: Facts) -> list[Piece] | None:
+    arrays, patterns = list(map(arrays_of, pieces)), list(map(_pattern, pieces))
+    # What follows a range of unknown length lies no constant step away from it.
+    may_adjoin = [
+        [
+            at
+            for at, r in enumerate(p.ranges)
+            if r.index not in p.parts[0].free or not count(r.stop, facts).children
+        ]
+        for p in pieces
+    ]
     for (a, main), (b, extra) in itertools.permutations(enumerate(pieces), 2):
-        if len(main.ranges) - len(extra.ranges) not in (0, 1) or arrays_of(main) != arrays_of(
-            extra
-        ):
+        if len(main.ranges) - len(extra.ranges) not in (0, 1) or arrays[a] != arrays[b]:
             continue
-        for at in range(len(main.ranges)):
+        alongside = len(main.ranges) == len(extra.ranges) and patterns[a] == patterns[b]
+        for at in may_adjoin[a] if alongside else range(len(main.ranges)):
             if (joined := _extended(main, at, extra, facts)) is not None:
                 return _replaced(pieces, (a, b), min(a, b), joined)
     return None
+
+
+def _pattern(piece: Piece) -> set[Poly]:
+    """The subscripts of its first part but for their constants, with indices named by position."""
+    names = by_position(
+        piece.ranges, [Range(Index(f"@{at}"), ZERO, ZERO) for at in range(len(piece.ranges))]
+    )
+    loads = (node for node in walk(piece.parts[0]) if isinstance(node, Load))
+    return {substitute_poly(s - s.constant, names) for load in loads for s in load.subscripts}
 
 
 def _extended(main: Piece, at: int, extra: Piece, facts: Facts) -> Piece | None:

@@ -36,15 +36,18 @@ class Rewriter:
     ) -> None:
         self.change = change
         self.matters = matters
-        self.done: dict[tuple[Expr, tuple[Range, ...], tuple[Expr, ...]], Expr] = {}
+        self.done: dict[tuple[tuple[Range, ...], tuple[Expr, ...]], dict[Expr, Expr]] = {}
 
     def expr(self, node: Expr, facts: Facts) -> Expr:
         if not self.matters(node):
             return node
-        key = (node, facts.ranges, facts.conditions)
-        if key not in self.done:
-            self.done[key] = self.change(self._children(node, facts), facts)
-        return self.done[key]
+        done = self.remembered(facts)
+        if node not in done:
+            done[node] = self.change(self._children(node, facts), facts)
+        return done[node]
+
+    def remembered(self, facts: Facts) -> dict[Expr, Expr]:
+        return self.done.setdefault((facts.ranges, facts.conditions), {})
 
     def ranges(self, ranges: Sequence[Range], facts: Facts) -> tuple[Range, ...]:
         done: list[Range] = []
@@ -75,19 +78,36 @@ class Rewriter:
                     return self.expr(then if condition.value else otherwise, facts)
                 return build.select(
                     condition,
-                    self.expr(then, _given_sizes(facts, condition)),
-                    self.expr(otherwise, _given_sizes(facts, build.negate(condition))),
+                    self._given(then, facts, condition),
+                    self._given(otherwise, facts, build.negate(condition)),
                 )
             case Apply(Op.AND | Op.OR as op, (left, right), Type.BOOL):
                 left = self.expr(left, facts)
                 known = left if op is Op.AND else build.negate(left)
-                return build.apply(op, left, self.expr(right, _given_sizes(facts, known)))
+                return build.apply(op, left, self._given(right, facts, known))
         return rebuild(node, [self.expr(child, facts) for child in node.children])
 
+    def _given(self, node: Expr, facts: Facts, condition: Expr) -> Expr:
+        """Conditions on data, and on whatever it does not use, are left out.
 
-def _given_sizes(facts: Facts, condition: Expr) -> Facts:
-    """Conditions on data are left out: they would make a shared term differ at each use."""
-    return facts.given(build.all_of(filter(smt.is_interpreted, build.parts(Op.AND, condition))))
+        They would make a shared term differ at each use.
+        """
+        if not self.matters(node):
+            return node
+
+        def bears(unknown: Expr) -> bool:
+            if unknown.type is Type.BOOL:
+                return unknown in _tests_in(node)
+            return not (unknown.free.isdisjoint(node.free) and unknown.free.isdisjoint(facts.sizes))
+
+        tests = filter(smt.is_interpreted, build.parts(Op.AND, condition))
+        near = (test for test in tests if any(map(bears, smt.unknowns(test))))
+        return self.expr(node, facts.given(build.all_of(near)))
+
+
+class _Simplifier(Rewriter):
+    def remembered(self, facts: Facts) -> dict[Expr, Expr]:
+        return facts.simplified
 
 
 def renamed(write: Write, facts: Facts) -> Write:
@@ -114,7 +134,7 @@ def simplify_poly(poly: Poly, facts: Facts) -> Poly:
 
 
 def simplifier() -> Rewriter:
-    return Rewriter(_settle, _has_cases)
+    return _Simplifier(_settle, _has_cases)
 
 
 def count(extent: Poly, facts: Facts) -> Poly:
@@ -129,6 +149,12 @@ def _has_cases(expr: Expr) -> bool:
     return (isinstance(expr, Apply) and expr.type is Type.INT) or any(
         map(_has_cases, expr.children)
     )
+
+
+@lru_cache(maxsize=1 << 14)
+def _tests_in(expr: Expr) -> frozenset[Expr]:
+    own = smt.unknowns(expr) if expr.type is Type.BOOL else frozenset()
+    return own.union(*map(_tests_in, expr.children))
 
 
 def _settle(expr: Expr, facts: Facts) -> Expr:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from konrul.einsum import build
@@ -117,6 +117,8 @@ def explore(execute: Callable[[Plan, tuple[Expr, ...]], Case]) -> Tree:
         except Split as split:
             condition = split.condition
         if (forks := forks + 1) >= MAX_CASES:
+            if plan.splits_on_flags:
+                raise Retry(replace(plan, splits_on_flags=False))
             raise Refusal(f"its flags select more than {MAX_CASES} different computations")
         sides = (build.parts(Op.AND, side) for side in (condition, build.negate(condition)))
         return Fork(condition, *(visit((*conditions, *side), plan) for side in sides))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from konrul.einsum import build
 from konrul.einsum.expr import TRUE, Array, Expr, Index, Node, Range, divisor_of, walk
 from konrul.einsum.naming import tidy
-from konrul.einsum.program import Holds, Program, ReadsAhead, Write
+from konrul.einsum.program import Holds, Program, ReadsAhead, Statement, Write, expressions
 from konrul.einsum.rewrite import substitute
 from konrul.errors import Refusal
 from konrul.summary.effects import Effect
@@ -40,6 +40,23 @@ def prove(tree: Tree, program: Program, rewrite: Rewrite | None = None) -> tuple
     return (
         *(Holds(tidy(c, names)) for c in _essential(list(dict.fromkeys(conditions)))),
         *(ReadsAhead(TRUE, array) for array in sorted(searched, key=lambda array: array.name)),
+    )
+
+
+def restates(known: Program, program: Program) -> bool:
+    """Whether they differ only in statements that are equal whatever the arguments."""
+    facts = Facts(Assumptions())
+
+    def same(mine: Statement, theirs: Statement) -> bool:
+        if not (isinstance(mine, Write) and isinstance(theirs, Write)):
+            return False
+        divides = any(map(divisor_of, walk(*expressions(theirs))))
+        return not divides and _same_write(mine, theirs, facts)
+
+    return (
+        replace(program, body=known.body, preconditions=known.preconditions) == known
+        and len(known.body) == len(program.body)
+        and all(a == b or same(a, b) for a, b in zip(known.body, program.body, strict=True))
     )
 
 

@@ -15,7 +15,7 @@ from konrul.frontend.source import Kernel
 from konrul.summary.summary import Summary
 from konrul.verify.moves import Rewrite
 from konrul.verify.overlap import overlaps
-from konrul.verify.proof import prove
+from konrul.verify.proof import prove, restates
 from konrul.verify.trials import Counterexample, Recipe, Trials, constants, counterexample
 
 _DRAWS = 12  # for each recipe, when looking for a counterexample
@@ -35,16 +35,23 @@ class Verifier:
         self.summary = summary
         self.trials = Trials(kernel, summary, reference)
         self.seconds = {"test": 0.0, "proof": 0.0}
+        self._proved: Program | None = None
 
     def check(self, program: Program, rewrite: Rewrite | None = None) -> Program:
         """The program, with the preconditions under which it is the function; or a `Refusal`."""
+        with self._timed("proof"):  # the search changes one statement at a time
+            if self._proved and not rewrite and restates(self._proved, program):
+                self._proved = replace(program, preconditions=self._proved.preconditions)
+                return self._proved
         with self._timed("test"):
             for trial in self.trials.quick:
                 if example := counterexample(trial, program):
                     raise Different(example)
         with self._timed("proof"):
             sizes = prove(self.summary.tree, program, rewrite)
-            return replace(program, preconditions=(*sizes, *self._overlaps))
+            program = replace(program, preconditions=(*sizes, *self._overlaps))
+        self._proved = self._proved if rewrite else program
+        return program
 
     def refute(self, program: Program) -> Counterexample | None:
         """Look hard for an input that tells them apart, from the smallest sizes upward."""

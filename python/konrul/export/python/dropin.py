@@ -6,14 +6,28 @@ from collections.abc import Sequence
 from math import prod
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, ONE, TRUE, Expr, Load, Op, Poly, Scalar, Storage, walk
-from konrul.einsum.program import Disjoint, Holds, If, Program, Statement, Write
+from konrul.einsum.expr import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Array,
+    Expr,
+    Load,
+    Op,
+    Poly,
+    Scalar,
+    Storage,
+    walk,
+)
+from konrul.einsum.program import Disjoint, Holds, If, Program, Statement, Write, expressions
 from konrul.einsum.text import show_precondition
 from konrul.einsum.types import Type
 from konrul.export.names import Names
 from konrul.export.plan import plan
 from konrul.export.plan.aliases import needs_copy
 from konrul.export.plan.bounds import follows
+from konrul.export.plan.context import is_total, placed
 from konrul.export.plan.domains import normalise_expr
 from konrul.export.plan.traverse import OWN, arrays, mentioned, written
 from konrul.export.python.code import (
@@ -199,7 +213,8 @@ class _Function:
         memory.dirty = set()
         for temporary in (t for t in self.program.temporaries if t.array in arrays(body)):
             size = prod(map(build.maximum, temporary.shape), start=ONE)
-            zeros = self.dialect.zeros(group([self.test(size, scope)]), temporary.array.type)
+            needed = build.select(_is_used(temporary.array, body), size, ZERO)
+            zeros = self.dialect.zeros(group([self.test(needed, scope)]), temporary.array.type)
             zeros = zeros.but(version=self.program.temporaries.index(temporary))  # each is its own
             memory.buffers[temporary.array] = self.names.suggest(zeros, temporary.array.name)
         work = self.writer.block(body, scope)
@@ -231,6 +246,15 @@ class _Function:
         return [
             call("_disjoint", *args, or_same=self.test(pair.same_if, scope) if shared else None)
         ]
+
+
+def _is_used(array: Array, body: Sequence[Statement]) -> Expr:
+    """A test of the scalars that holds wherever a branch that mentions the array is taken."""
+    uses = (steps for s, steps in placed(body) if any(array in e.free for e in expressions(s)))
+    return build.any_of(
+        build.all_of(c for c in steps if isinstance(c, Expr) and not c.indices and is_total(c))
+        for steps in uses
+    )
 
 
 def _wide_sizes(program: Program) -> list[Scalar]:

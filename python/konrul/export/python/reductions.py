@@ -21,7 +21,7 @@ from konrul.einsum.expr import (
 )
 from konrul.einsum.rewrite import substitute
 from konrul.einsum.types import Type
-from konrul.export.plan.bounds import extreme
+from konrul.export.plan.bounds import extreme, nonempty
 from konrul.export.plan.domains import boxed, is_box, normalise_expr
 from konrul.export.plan.products import as_product
 from konrul.export.plan.views import view_of
@@ -48,6 +48,8 @@ def reduction(evaluate: Vectoriser, node: Reduce, scope: Scope) -> Value:
         if box := boxed(ranges, scope.ranges):
             return evaluate.array(box.reduction(node), scope)
         return _segments(evaluate, node, scope)
+    if (shorter := _without_repeats(node)) is not None:
+        return evaluate.array(shorter, scope)
     if any(r.start is not ZERO for r in ranges):
         return evaluate.array(normalise_expr(node, (), scope.indices), scope)
     inner = evaluate.enter(scope, ranges)
@@ -59,6 +61,18 @@ def reduction(evaluate: Vectoriser, node: Reduce, scope: Scope) -> Value:
     dims = [at for at, index in enumerate(value.axes) if index in summed]
     kept = tuple(index for index in value.axes if index not in summed)
     return Value(evaluate.dialect.reduce(op, node.type, value.code, dims), kept)
+
+
+def _without_repeats(node: Reduce) -> Expr | None:
+    """A range that the terms do not depend on needs no axis, however long it is."""
+    idle = [r for r in node.ranges if r.index not in node.body.free]
+    if not idle or node.op in (Op.MUL, Op.XOR) or node.type is Type.BOOL:
+        return None
+    total = build.reduction(node.op, [r for r in node.ranges if r not in idle], node.body)
+    for r in idle if node.op is Op.ADD else ():
+        total = build.apply(Op.MUL, total, build.cast(r.extent, node.type))
+    some = build.all_of(nonempty(node.ranges))
+    return build.select(some, total, build.identity(node.op, node.type))
 
 
 def _scan(evaluate: Vectoriser, node: Reduce, scope: Scope) -> Value | None:
