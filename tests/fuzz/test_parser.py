@@ -9,9 +9,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from konrul.einsum import syntax
 from konrul.einsum.bind import bind
-from konrul.einsum.parser import REDUCTIONS, parse
+from konrul.einsum.parser import parse
 from konrul.einsum.printer import print_lines
 from konrul.einsum.program import Program
+from konrul.einsum.syntax import REDUCTIONS
 from konrul.errors import InputError, Refusal
 from konrul.subject import Subject
 from konrul.verify.proof import prove
@@ -55,7 +56,9 @@ def compound(terms):
         st.builds(syntax.Operation, st.sampled_from("-!"), tuples(terms, 1, 1)),
         st.builds(syntax.Operation, st.just("?"), tuples(terms, 3, 3)),
         st.builds(syntax.Function, st.sampled_from(FUNCTIONS), tuples(terms)),
-        st.builds(syntax.Reduction, st.sampled_from(REDUCTIONS), tuples(binders_of(terms)), terms),
+        st.builds(
+            syntax.Reduction, st.sampled_from(list(REDUCTIONS)), tuples(binders_of(terms)), terms
+        ),
     )
 
 

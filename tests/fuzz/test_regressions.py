@@ -23,6 +23,12 @@ class Case:
 
 
 CASES = {
+    "huge range beside an empty one": Case(
+        "void f(double *y, double *z, size_t n, size_t m) { for (size_t i = 0; i < n; i++)"
+        " for (size_t j = 0; j < m; j++) z[0] += y[j]; z[1] = 1; }",
+        {"y": [1], "z": [5, 5], "n": 0, "m": 2**64 - 1},
+        {"z": [5, 1]},
+    ),
     "the span of a subscript with an empty maximum": Case(
         "void f(int *y, int *b, long n, long m) { int r = 0; for (long i = n; i-- > 0;) {"
         " for (long j = 0; j < i; j++) r = b[j];"
