@@ -7,7 +7,8 @@ from pathlib import Path
 
 import konrul
 import pytest
-from konrul.project import workers
+from konrul import Status
+from konrul.project import actions, jobs, workers
 from project.projects import KONRUL, each, scanned, start, write
 
 SOURCE = '#include <math.h>\n#include "lib/gain.h"\n' + each("GAIN")
@@ -81,6 +82,16 @@ def test_flags_and_the_environment_are_noticed(monkeypatch):
 def test_a_timeout_is_not_held_against_a_longer_limit():
     assert "no answer" in scanned(timeout=1e-4)["f"].reason
     assert gain([]) == 3
+
+
+@pytest.mark.parametrize(("share", "again"), [(-1, Status.REFUSED), (1, Status.LIFTED)])
+def test_only_a_costly_failure_is_remembered(share, again, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(jobs, "_COSTLY", share)
+        patch.setattr(actions, "lift_kernel", lambda *_: os._exit(1))
+        assert "crashed" in scanned()["f"].reason
+    assert scanned()["f"].status is again
+    assert scanned(timeout=99)["f"].status is Status.LIFTED
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from konrul.project.workers import Progress, Workers, prepare
 
 Action = Callable[[Kernel], object]
 
+_COSTLY = 0.1  # of the time limit
 _SHARES = 16  # of one file, for each worker. Each share costs a copy of the file's IR
 
 
@@ -31,9 +32,9 @@ class Job:
 
 
 class _Costly(Failure):
-    """It used much of its time on a processor, so that it would fail again under the same limit.
+    """It computed for long, and is not tried again under the same limit.
 
-    After any other failure, another run may have more memory or a quieter machine.
+    Any other failure is cheap to repeat, or came from a machine that gave it no time.
     """
 
 
@@ -110,7 +111,7 @@ def _run_share(
 def _contained(job: Callable[[], bytes], timeout: float) -> bytes | Failure:
     before = os.times().children_user
     ((_, outcome),) = run_contained([job], timeout, 1)
-    is_costly = os.times().children_user - before > timeout / 2
+    is_costly = os.times().children_user - before > timeout * _COSTLY
     return _Costly(outcome.reason) if is_costly and isinstance(outcome, Failure) else outcome
 
 
