@@ -268,7 +268,9 @@ class _Kernel(Terms):
         fill = f"t[i] {symbol} {self.value(indices, depth=1)};"
         reads = ["t[i]", "t[i]", self.pick("t[i]", "t[n - 1 - i]", "t[0]", "t[i / 2]")]
         use = self.nest(("i",), self.store(indices, reads * 2, depth=1))
-        if kind == self.types["y"] and "y" not in self.rows:
+        if (
+            kind == self.types["y"] and "y" not in self.rows and end
+        ):  # an overread of t[16] goes unseen
             use = self.pick(use, use, f"memmove(y + {self.pick(0, 1, *outer)}, t, n * {size});")
         return f"{{ {start} {self.nest(outer, self.nest(('i',), fill) + ' ' + use)} {end} }}"
 

@@ -23,6 +23,12 @@ class Case:
 
 
 CASES = {
+    "search whose bound wraps": Case(
+        "int f(float *a, size_t n) { int at = 0; for (size_t i = 0; i - 1 < n; i++)"
+        " { at++; if (a[i] > 1) return -1; } return at; }",
+        {"a": [1, 2, 1], "n": 2},
+        {"return": 0},
+    ),
     "huge range beside an empty one": Case(
         "void f(double *y, double *z, size_t n, size_t m) { for (size_t i = 0; i < n; i++)"
         " for (size_t j = 0; j < m; j++) z[0] += y[j]; z[1] = 1; }",

@@ -49,6 +49,8 @@ LIFTED = {
         float m = 0; FOR(i, n) if (x[i] / 3 > m) m = x[i] / 3; return m; }""",
     "guarded argmin": """int f(const float *x, const int *ok, int n) { float b = 9; int at = -1;
         FOR(i, n) { if (ok[i] < 1) continue; if (x[i] < b) { b = x[i]; at = i; } } return at; }""",
+    "saturated sum": """int16_t f(int16_t *x, int n) { int64_t s = 0; FOR(i, n) s += x[i] * 9999;
+        x[0] = 0; s >>= 2; return s > 32767 ? 32767 : s < -32768 ? -32768 : s; }""",
     "scatter": SCATTER,
     "scatter backwards": "void f(int *p, int *y, int n) { for (int i = n; i--;) y[p[i]] = i; }",
     "pivot": "void f(double *x, int n, int k) { FOR(i, n) x[i] -= x[k] * 3; }",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from konrul.einsum import build
 from konrul.einsum.expr import FALSE, TRUE, Apply, Const, Expr, Op, Poly
 from konrul.einsum.rewrite import substitute
@@ -28,15 +30,18 @@ def any_or_all(recurrence: Recurrence) -> Solution | None:
                 return None
 
             def solution(n: Poly) -> Expr:
-                each = recurrence.over(
-                    Op.MAX if op is Op.OR else Op.MIN, build.cast(test, Type.U8), n
-                )
-                holds = build.apply(Op.NE, each, build.const(0, Type.U8))
+                holds = _combined(recurrence, Op.MAX if op is Op.OR else Op.MIN, test, n)
                 total = build.cast(build.apply(op, substitute(own, {flag: start}), holds), kind)
                 return build.select(build.nonnegative(n - 1), total, start)
 
             return solution
     return None
+
+
+def _combined(recurrence: Recurrence, op: Op, test: Expr, n: Poly) -> Expr:
+    """Whether it holds in any (MAX), in all (MIN) or in an odd number (XOR) of the iterations."""
+    total = recurrence.over(op, build.cast(test, Type.U8), n)
+    return build.apply(Op.NE, total, build.const(0, Type.U8))
 
 
 def _is_truth(test: Expr, flag: Carried) -> bool:
@@ -62,10 +67,7 @@ def one_bit(recurrence: Recurrence) -> Solution | None:
         return None
     proves = Facts(Assumptions()).proves
 
-    def ever(op: Op, condition: Expr, n: Poly) -> Expr:
-        total = recurrence.over(op, build.cast(condition, Type.U8), n)
-        return build.apply(Op.NE, total, build.const(0, Type.U8))
-
+    ever = partial(_combined, recurrence)
     if proves(from_1):
         return lambda n: build.cast(build.any_of([start, ever(Op.MAX, from_0, n)]), flag.type)
     if proves(cleared := build.negate(from_0)):
@@ -118,8 +120,7 @@ def toggle(recurrence: Recurrence) -> Solution | None:
             ever = build.nonnegative(n - 1)
             odd = build.all_of([ever, build.negate(build.is_zero(n - build.floordiv(n, 2) * 2))])
         else:
-            bits = (recurrence.over(op, build.cast(when, Type.U8), n) for op in (Op.MAX, Op.XOR))
-            ever, odd = (build.apply(Op.NE, bit, build.const(0, Type.U8)) for bit in bits)
+            ever, odd = (_combined(recurrence, op, when, n) for op in (Op.MAX, Op.XOR))
         return build.select(odd, after(1, start), build.select(ever, after(2, start), start))
 
     return solution

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from konrul.einsum import build
-from konrul.einsum.expr import FALSE, TRUE, Expr, Op
+from konrul.einsum.expr import FALSE, TRUE, Apply, Expr, Op, walk
+from konrul.einsum.types import Type
 from konrul.errors import Refusal
 from konrul.frontend.listing import Instruction, Literal, Loop
 from konrul.summary import instructions
@@ -169,7 +170,9 @@ class Flow:
         before, decided = len(assumed), machine.decide(condition, wrap, may_split)
         if wrap is Wrap.KEEP or machine.sketched is not None:
             return decided
-        if decided in (TRUE, FALSE) or is_size(condition):
+        # Targets compare sizes as signed numbers, which will not do for a wrapped 64-bit value.
+        wraps = any(isinstance(node, Apply) and node.type is Type.U64 for node in walk(decided))
+        if decided in (TRUE, FALSE) or (is_size(condition) and not wraps):
             return decided
         del assumed[before:]
         return machine.decide(condition, Wrap.KEEP, may_split)

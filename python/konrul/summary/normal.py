@@ -48,6 +48,8 @@ def _structural(expr: Expr) -> Expr:
     if isinstance(expr, Const) and expr.type.is_float and math.copysign(1, expr.value) < 0:
         return Apply(Op.NEG, (Const(-expr.value, expr.type),), expr.type)
     args = [normal(child) for child in expr.children]
+    if isinstance(expr, Poly):
+        args = [_unwrapped(arg) or arg for arg in args]
     if isinstance(expr, Apply) and expr.type is Type.INT and expr.op in (Op.MIN, Op.MAX):
         a, b = map(Poly.of, args)
         a, b = (a, b) if (a - b).terms[:1] and (a - b).terms[0][1] > 0 else (b, a)

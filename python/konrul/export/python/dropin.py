@@ -20,7 +20,16 @@ from konrul.einsum.expr import (
     Storage,
     walk,
 )
-from konrul.einsum.program import Disjoint, Holds, If, Program, Statement, Write, expressions
+from konrul.einsum.program import (
+    Disjoint,
+    Holds,
+    If,
+    Program,
+    ReadsAhead,
+    Statement,
+    Write,
+    expressions,
+)
 from konrul.einsum.text import show_precondition
 from konrul.einsum.types import Type
 from konrul.export.names import Names
@@ -258,8 +267,9 @@ def _is_used(array: Array, body: Sequence[Statement]) -> Expr:
 
 
 def _wide_sizes(program: Program) -> list[Scalar]:
-    """Unsigned scalars that meet indices, which are signed 64-bit arrays here."""
-    polys = (node for node in mentioned(program) if isinstance(node, Poly) and node.indices)
+    """Unsigned scalars that meet indices, which are signed 64-bit arrays, or bound a search."""
+    searches = any(isinstance(p, ReadsAhead) for p in program.preconditions)
+    polys = (n for n in mentioned(program) if isinstance(n, Poly) and (n.indices or searches))
     wide = (v for poly in polys for v in walk(poly) if isinstance(v, Scalar) and v.type is Type.U64)
     return list(dict.fromkeys(wide))
 
