@@ -104,6 +104,14 @@ def test_a_doubtful_call_is_not_followed(doubt):
     assert not found.follows
 
 
+def test_the_projects_own_expf_is_not_taken_for_libms():
+    own, rough = "#include <math.h>\n" + each("expf(y[i])"), "float expf(float x) { return 1 + x; }"
+    assert caller(rough, own=own).einsum == ("y[i] += 1.0",)
+    found = caller("__attribute__((weak)) " + rough, own=own)
+    assert (found.status, found.einsum) == (Status.REFUSED, ())
+    assert "own expf" in found.reason
+
+
 def test_recursion_across_files_is_refused():
     found = caller("void f(float *, int);\nfloat g(float x) { f(&x, 1); return x; }")
     assert found.status is Status.REFUSED

@@ -9,11 +9,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from konrul.containment import Failure
+from konrul.einsum import libm
 from konrul.frontend.source import Kernel
 from konrul.project.jobs import Action, Job, Runner
 from konrul.project.sources import Function, Linkage, Source
 
 MAX_REACH = 200  # functions, from one function. It keeps the cost linear in the project
+_MATHEMATICS = {
+    *libm.FUNCTIONS,
+    "fmax",
+    "fmin",
+    "nearbyint",
+    "lrint",
+    "llrint",
+    "lround",
+    "llround",
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,14 @@ class Links:
     callees: tuple[Definition, ...] = ()
     pieces: tuple[bytes, ...] = ()
     doubts: tuple[str, ...] = ()
+    essential: tuple[str, ...] = ()  # unless these are followed, they would be taken for libm's
+
+
+def own_mathematics(sources: Sequence[Source]) -> list[str]:
+    """The names of libm's functions that the project defines for itself."""
+    symbols = (symbol for source in sources for symbol in source.symbols.values())
+    names = {s.name for s in symbols if s.is_function and s.linkage is not Linkage.PRIVATE}
+    return sorted(name for name in names if {name, name.removesuffix("f")} & _MATHEMATICS)
 
 
 def find_links(
@@ -59,9 +78,12 @@ def find_links(
         if not isinstance(result, Failure):
             project.pieces[each] = pickle.loads(result)
     project.doubts = {name: doubt for name in wanted if (doubt := project.doubt(name))}
-    too_far = Links(doubts=(f"it reaches more than {MAX_REACH} functions",))
+    own = tuple(own_mathematics(sources))
+    too_far = Links(doubts=(f"it reaches more than {MAX_REACH} functions",), essential=own)
     return [
-        too_far if names is None else project.links(caller)
+        too_far
+        if names is None
+        else replace(project.links(caller), essential=tuple(n for n in own if n in names))
         for caller, names in zip(callers, reached, strict=True)
     ]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from konrul.containment import Failure, cores
 from konrul.errors import InputError
 from konrul.project import actions, workers
-from konrul.project.calls import Definition, Links, find_links
+from konrul.project.calls import Definition, Links, find_links, own_mathematics
 from konrul.project.jobs import Runner
 from konrul.project.results import TARGETS, Callee, Finding, Scan, Translation
 from konrul.project.sources import read_sources
@@ -48,6 +48,9 @@ def scan(
     with workers.cluster(cluster, jobs) if cluster else workers.local(jobs or cores()) as pool:
         runner = Runner(pool, timeout, progress or (lambda done, total: None))
         sources, unread = read_sources(units, pool, runner.progress)
+        if plain := [f"-fno-builtin-{name}" for name in own_mathematics(sources)]:
+            units = [replace(unit, flags=(*unit.flags, *plain)) for unit in units]
+            sources, unread = read_sources(units, pool, runner.progress)
         chosen = [
             Definition(source, function.symbol)
             for source in sources
@@ -78,13 +81,11 @@ def _examine(
 
 
 def _finding(own: Definition, links: Links, result: bytes | Failure) -> Finding:
-    if isinstance(result, Failure):
-        at = own.function.position
-        reason = f"{at}: {result.reason}"
-        finding = Finding(own.function.name, at.file, at.line, Status.REFUSED, reason)
-    else:
-        finding = pickle.loads(result)
+    finding = _refused(own, result.reason) if isinstance(result, Failure) else pickle.loads(result)
     callees = () if finding.unfollowed else links.callees
+    if lost := set(links.essential) - {each.symbol for each in callees}:
+        reason = f"it may call the project's own {min(lost)}, which cannot be followed"
+        finding = replace(_refused(own, reason), unfollowed=finding.unfollowed)
     functions = (each.function for each in callees)
     return replace(
         finding,
@@ -93,6 +94,11 @@ def _finding(own: Definition, links: Links, result: bytes | Failure) -> Finding:
         unfollowed=(*finding.unfollowed, *links.doubts),
         units=tuple(dict.fromkeys(each.source.unit for each in (own, *callees))),
     )
+
+
+def _refused(own: Definition, reason: str) -> Finding:
+    at = own.function.position
+    return Finding(own.function.name, at.file, at.line, Status.REFUSED, f"{at}: {reason}")
 
 
 def _translation(result: bytes | Failure) -> Translation:
