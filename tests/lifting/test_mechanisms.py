@@ -61,6 +61,8 @@ LIFTED = {
     "returned struct": """Stats f(const float *x, int n) { Stats s = {0};
         FOR(i, n) { s.count += x[i] > 0; FOR(k, 3) s.sums[k] += x[3 * i + k]; } return s; }""",
     "mixed structs": MOVE,
+    "mixed structs in bulk": """void f(Body *b, Body *c, const Body *a, int n) {
+        memset(b, 0, n * sizeof *b); memcpy(c, a + 1, n * sizeof *c); FOR(i, n) b[i].id = i; }""",
     "structs in words": """static Pair add(Pair a, Pair b) {
         return (Pair){a.lo + b.lo, a.hi - b.hi}; }
         void f(Pair *c, const Pair *a, int n) { FOR(i, n) c[i] = add(a[i], a[i + 1]); }""",

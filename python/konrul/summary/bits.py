@@ -49,11 +49,12 @@ def lane(word: Expr, start: int, kind: Type) -> Expr:
 
 def truncated(word: Expr, kind: Type) -> Expr:
     """Its low bits. Where a word was put together from parts, they may be one of those."""
-    return min(build.cast(word, kind), lane(word, 0, kind), key=_shifts)
+    low = lane(word, 0, kind)
+    return low if _shifts(word) and not _shifts(low) else build.cast(word, kind)
 
 
-def _shifts(expr: Expr) -> int:
-    return sum(isinstance(node, Apply) and node.op is Op.SHL for node in walk(expr))
+def _shifts(expr: Expr) -> bool:
+    return any(isinstance(node, Apply) and node.op is Op.SHL for node in walk(expr))
 
 
 def _with(op: Op, value: Expr, number: int) -> Expr:

@@ -92,10 +92,15 @@ def _fill(
     value: Callable[[Type, Poly], Expr],
 ) -> None:
     """Assign `value(type, offset in bytes)` to each element in `size` bytes."""
-    size = machine.settle(size)
-    runs = [(0, size, machine.places.element_type(pointer))]
+    size, structs, base = machine.settle(size), tuple[Range, ...](), ZERO
+    if (each := machine.places.mixed_size(pointer)) and (size.value is None or size.value > each):
+        many, rest = size.divide(Poly.of(each))
+        if rest is ZERO:
+            structs = (Range(machine.new_index(), ZERO, many),)
+            size, base = Poly.of(each), Poly.of(structs[0].index) * each
+    runs = [(base, size, machine.places.element_type(pointer))]
     if size.value and (members := machine.places.members(pointer, size.value)):
-        runs = [(m.offset, Poly.of(m.type.size), m.type.uniform) for m in members]
+        runs = [(base + m.offset, Poly.of(m.type.size), m.type.uniform) for m in members]
     writes = []
     for start, length, kind in runs:
         count, rest = length.divide(Poly.of(kind.size if kind else 1))
@@ -103,21 +108,21 @@ def _fill(
             raise Refusal(f"{call.detail} covers memory that is not whole numbers of one type")
         index = machine.new_index()
         few = count.value is not None and count.value <= _MAX_COPIED_ONE_BY_ONE
-        ranges = () if few else (Range(index, ZERO, count),)
+        ranges = structs if few else (*structs, Range(index, ZERO, count))
         with machine.under(machine.facts.inside(ranges)):
             for at in map(Poly.of, range(count.constant) if few else [index]):
-                if target := machine.target(_moved(machine, pointer, at * kind.size + start), kind):
-                    writes.append(
-                        Assign(target, value(kind, at * kind.size + start), ranges, guard)
-                    )
+                offset = start + at * kind.size
+                if target := machine.target(_moved(machine, pointer, offset), kind):
+                    writes.append(Assign(target, value(kind, offset), ranges, guard))
     for write in writes:
         machine.write(write, call)
 
 
 def _moved(machine: Machine, pointer: Pointer, offset: Poly) -> Pointer:
-    """The constant part first, since it tells which member the rest moves in."""
-    start = machine.places.advance(pointer, Poly.of(offset.constant))
-    return machine.places.advance(start, offset - offset.constant)
+    """The constant and the longest step first, since they tell which member the rest moves in."""
+    for term in sorted(offset.terms, key=lambda term: (bool(term[0]), -abs(term[1]))):
+        pointer = machine.places.advance(pointer, Poly((term,)))
+    return pointer
 
 
 _FUNCTIONS: dict[str, Function] = {

@@ -172,6 +172,14 @@ class Places:
         whole = all(0 <= m.offset <= size - m.type.size for m in found)
         return found if whole and start + size <= region.type.size else None
 
+    def mixed_size(self, pointer: Pointer) -> int:
+        """The size of the caller's struct that it starts, if the members differ in type."""
+        region = pointer.region
+        if region and region.owner is Owner.CALLER and region.type.kind is Kind.STRUCT:
+            starts = region.type.size and not pointer.offset.constant % region.type.size
+            return region.type.size if starts and region.type.uniform is None else 0
+        return 0
+
     def is_mixed(self, region: Region) -> bool:
         """Whether it is several structs whose members differ in type. Each member is an array."""
         many = region.name in self.plan.struct_arrays and region.row is None
