@@ -18,10 +18,9 @@ from random import Random
 import numpy as np
 from figures import progress, table
 from konrul import Status, Strategy, export, guess
-from konrul.bench.arguments import Arguments
 from konrul.bench.runners import compiled, emitted
 from konrul.containment import Failure, cores, run_contained
-from konrul.einsum.expr import Storage
+from konrul.crosscheck.samples import arguments_of
 from konrul.errors import Refusal
 from konrul.frontend.source import choose, read_kernels
 from konrul.lifting import lift_kernel
@@ -78,26 +77,6 @@ def build(kernel, flags):
         options = ["-O1", "-ffp-contract=off", "-ffunction-sections", f"-iquote{path.parent}"]
         options += ["-Wl,--gc-sections", f"-Wl,--version-script={script}", *flags]
         return compiled(kernel, path.read_bytes(), Path(folder, "original"), options)
-
-
-def arguments_of(trial):
-    """A trial's input as arrays, unless it reaches before the start of one."""
-    machine, arrays = trial.input.machine(), {}
-    for array in trial.input.pools:
-        used = trial.used[array.name]
-        if any(at < 0 for element in used for at in element):
-            return None
-        axes = range(2 if array.storage is Storage.ROWS else 1)
-        shape = [
-            2 * (max((element[axis] for element in used), default=0) // 2 + 2) for axis in axes
-        ]
-        values = [machine.data[array.name].first(element) for element in np.ndindex(*shape)]
-        data = np.array(values, array.type.dtype).reshape(shape)
-        is_complex = array.storage is Storage.COMPLEX
-        arrays[array.name] = data.view(f"complex{2 * array.type.bits}") if is_complex else data
-    scalars = {scalar.name: value for scalar, value in trial.input.scalars.items()}
-    present = {name: data for name, data in arrays.items() if name not in trial.input.null}
-    return Arguments(scalars, present, trial.input.null)
 
 
 def agree(original, lifted, arguments):

@@ -1,12 +1,17 @@
-"""Writing a file that the user may already have."""
+"""Writing a file that the user may already have, and reading a compiler's response files."""
 
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from konrul.errors import InputError
+
+_MAX_NESTING = 8  # of response files
 
 
 def replace_file(path: Path, text: str | bytes) -> None:
@@ -27,3 +32,13 @@ def replace_file(path: Path, text: str | bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def with_responses(words: Iterable[str], folder: Path, depth: int = _MAX_NESTING) -> Iterator[str]:
+    """With the words of each response file in its place. One that cannot be read stays."""
+    for word in words:
+        inner = None
+        if word.startswith("@") and depth:
+            with suppress(OSError, ValueError):
+                inner = shlex.split(os.fsdecode((folder / word[1:]).read_bytes()))
+        yield from [word] if inner is None else with_responses(inner, folder, depth - 1)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from konrul.files import with_responses
 
 Option = tuple[str, ...]  # a flag with its value, or an input file
 
@@ -43,10 +44,9 @@ class Command:
     @staticmethod
     def parse(words: Sequence[str]) -> Command:
         count = 2 if os.path.basename(words[0]) in _LAUNCHERS else 1
-        try:
-            options = tuple(_options(_expanded(words[count:])))
-        except (OSError, ValueError):  # a response file that only the compiler can make out
-            options = ()
+        rest = list(with_responses(words[count:], Path()))
+        # Of a response file that only the compiler can make out, nothing is known.
+        options = () if any(word.startswith("@") for word in rest) else tuple(_options(iter(rest)))
         return Command(tuple(words[:count]), options)
 
     def has(self, *flags: str) -> bool:
@@ -115,11 +115,3 @@ def _options(words: Iterator[str]) -> Iterator[Option]:
             yield word, value, *islice(words, 2)
         else:
             yield word, value
-
-
-def _expanded(words: Sequence[str], depth: int = 8) -> Iterator[str]:
-    for word in words:
-        if word.startswith("@") and depth and os.path.isfile(word[1:]):
-            yield from _expanded(shlex.split(os.fsdecode(Path(word[1:]).read_bytes())), depth - 1)
-        else:
-            yield word

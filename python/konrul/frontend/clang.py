@@ -57,12 +57,6 @@ def compile_file(path: Path, flags: Sequence[str], keep: Collection[str] = ()) -
     return Compiled(done.stdout, tuple(omitted))
 
 
-def preprocess(path: Path, flags: Sequence[str]) -> bytes | None:
-    """The text that `compile_file` would compile, unless that fails."""
-    done = _run(path, flags, "-E")
-    return None if done.returncode else done.stdout
-
-
 def dump_ast(path: Path, flags: Sequence[str], name: str) -> str:
     """As JSON, one after another, the declarations that have `name` in their names."""
     options = ("-Xclang", "-ast-dump=json", "-Xclang", f"-ast-dump-filter={name}")

@@ -8,7 +8,20 @@ import subprocess
 from collections.abc import Sequence
 
 # Flags that choose an output, instrument the code, or relax floating point.
-_DROPPED_WITH_VALUE = frozenset({"-o", "-MF", "-MT", "-MQ", "-mllvm", "--param"})
+_DROPPED_WITH_VALUE = frozenset(
+    [
+        "-o",
+        "-MF",
+        "-MT",
+        "-MQ",
+        "-MJ",
+        "-dumpbase",
+        "-dumpdir",
+        "-dumpbase-ext",
+        "-mllvm",
+        "--param",
+    ]
+)
 _DROPPED = frozenset({"-c", "-S", "-E", "-w", "-p", "-pg", "--coverage", "-fsyntax-only"})
 _DROPPED_PREFIXES = (
     *("-O", "-g", "-M", "-W", "-pedantic", "-save-temps", "-fdiagnostics", "-fcolor"),

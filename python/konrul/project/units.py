@@ -6,17 +6,16 @@ import json
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
 from konrul.errors import InputError
+from konrul.files import with_responses
 
 FOLDER = "-working-directory="
-_MAX_NESTING = 8  # of response files
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".C")
 _HEADERS = (".h", ".hh", ".hpp")
 _PRECOMPILING = {"c-header", "c++-header", "-xc-header", "-xc++-header"}
@@ -51,7 +50,7 @@ def find_units(path: Path, flags: Sequence[str], also: Sequence[str] = ()) -> li
         raise InputError(f"{path}: {error.strerror}") from None
     if not units:
         raise InputError(f"{path}: it has no C or C++ files")
-    added = tuple(_expanded(flags, Path()))
+    added = tuple(with_responses(flags, Path()))
     return [Unit(unit.path, (*unit.flags, *added)) for unit in dict.fromkeys(units)]
 
 
@@ -105,17 +104,7 @@ def _unit(entry: Any, base: Path) -> Unit:
     arguments = dropwhile(lambda word: not word.startswith(("-", "@")), words)  # past any launcher
     flags = (
         word
-        for word in _expanded(arguments, folder)
+        for word in with_responses(arguments, folder)
         if word != "--" and os.path.normpath(folder / word) != os.path.normpath(source)
     )
     return Unit(source, (f"{FOLDER}{folder}", *flags))
-
-
-def _expanded(words: Iterable[str], folder: Path, depth: int = _MAX_NESTING) -> Iterator[str]:
-    """With the words of each response file in its place. clang complains of one that is left."""
-    for word in words:
-        inner = None
-        if word.startswith("@") and depth:
-            with suppress(OSError, ValueError):
-                inner = shlex.split(os.fsdecode((folder / word[1:]).read_bytes()))
-        yield from [word] if inner is None else _expanded(inner, folder, depth - 1)

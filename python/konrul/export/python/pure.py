@@ -52,6 +52,8 @@ class Pure:
     static: list[str]  # those that have to be Python integers
     doc: list[str]
     body: list[str]
+    inputs: list[Array | Scalar | NotNull]  # what each parameter stands for
+    outputs: list[Array]
 
 
 def pure(program: Program, dialect: NumPy) -> Pure:
@@ -70,7 +72,9 @@ def pure(program: Program, dialect: NumPy) -> Pure:
     solved = _solve([array for array in given if NotNull(array.name) not in flags], writer)
     scalars = [node for node in exprs if isinstance(node, Scalar) and node not in solved]
     wanted: list[Array | Scalar | NotNull] = [*given, *scalars, *flags]
-    parameters = list(dict.fromkeys(spell(node).template for node in _in_order(wanted, program)))
+    inputs: dict[str, Array | Scalar | NotNull] = {}
+    for each in _in_order(wanted, program):
+        inputs.setdefault(spell(each).template, each)
 
     lines: list[Line] = [form("{} = {}", spell(size), code) for size, code in solved.items()]
     if dialect.device:
@@ -99,7 +103,8 @@ def pure(program: Program, dialect: NumPy) -> Pure:
     on_data = (p for p in holds if p not in checked and not writer.is_number(p.condition))
     doc += [f"Assumes, unchecked, that {show_precondition(p)}" for p in on_data]
     static = [spell(node).template for node in scalars if not node.type.is_float]
-    return Pure(parameters, static, doc, render(lines, writer.names))
+    body = render(lines, writer.names)
+    return Pure(list(inputs), static, doc, body, list(inputs.values()), outputs)
 
 
 def _refuse_unknown_shapes(writer: Functional) -> None:

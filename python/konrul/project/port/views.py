@@ -10,13 +10,10 @@ from konrul.crosscheck.calling import Arguments
 from konrul.einsum.evaluate import Interpreter
 from konrul.einsum.expr import Array, Expr, NotNull, Scalar, Storage, walk
 from konrul.einsum.program import Program
-from konrul.errors import Refusal
-from konrul.export.names import Names
 from konrul.export.plan.shapes import shaped
-from konrul.export.plan.traverse import OWN, mentioned, written
+from konrul.export.plan.traverse import OWN, mentioned
 from konrul.export.python.dialects import Jax
 from konrul.export.python.pure import pure
-from konrul.export.python.signature import RESERVED
 
 
 class View(NamedTuple):
@@ -37,17 +34,8 @@ class Views:
         sizes = (p for a in self.arrays for p in (*layout.shapes[a], *layout.strides[a]) if p)
         nodes = [*mentioned(layout.program), *walk(*sizes)]
         self.scalars = list(dict.fromkeys(node for node in nodes if isinstance(node, Scalar)))
-        flags = (node for node in nodes if isinstance(node, NotNull))
-        named: list[Array | Scalar | NotNull] = [*flags, *self.scalars, *self.arrays]
-        spelled = {Names({*RESERVED, "device"}).fresh(node.name): node for node in named}
-        if len(spelled) < len({node.name for node in named}):
-            raise Refusal("two of its arguments have one name in Python")
-        self.inputs = [spelled[name] for name in pure(program, Jax()).parameters]
-        order = {name: at for at, name in enumerate(program.signature.parameters)}
-        self.outputs = sorted(
-            (array for array in written(layout.program.body) if array in self.arrays),
-            key=lambda array: order.get(array.name.partition(".")[0], len(order)),
-        )
+        form = pure(program, Jax())
+        self.inputs, self.outputs = form.inputs, form.outputs
 
     def place(self, arguments: Arguments) -> Placed | None:
         """None if these arguments stand for no real shapes: one is empty, or overlaps itself."""
