@@ -257,9 +257,6 @@ json::Value listing(Function &F) { return Lister(F).run(); }
 std::string runnable(Function &F) {
   std::unique_ptr<Module> Copy = CloneModule(*F.getParent());
   StripDebugInfo(*Copy);
-  for (StringRef Name : {"llvm.used", "llvm.compiler.used", "llvm.global_ctors"})
-    if (GlobalVariable *List = Copy->getNamedGlobal(Name))
-      List->eraseFromParent();
   for (GlobalObject &Global : Copy->global_objects()) {
     Global.setComdat(nullptr);
     if (auto *Variable = dyn_cast<GlobalVariable>(&Global); Variable && Variable->isDeclaration())

@@ -133,8 +133,9 @@ Pair quotient(IRBuilder<> &B, Pair Top, Pair Bottom, bool WereFloats) {
   Value *First = B.CreateSelect(Steep, P, Q), *Second = B.CreateSelect(Steep, Q, P);
   Value *Ratio = B.CreateFDiv(Small, Large), *Norm = Sum(Small, Ratio, Large);
   Value *Real = B.CreateFDiv(Sum(First, Ratio, Second), Norm);
-  Value *Imaginary = B.CreateFDiv(B.CreateFSub(B.CreateFMul(Second, Ratio), First), Norm);
-  return {Real, B.CreateSelect(Steep, Imaginary, B.CreateFNeg(Imaginary))};
+  // Neither difference is the other negated: a zero's sign would put a real quotient at angle -pi.
+  Value *Scaled = B.CreateFMul(Second, Ratio), *Ahead = B.CreateFSub(Scaled, First);
+  return {Real, B.CreateFDiv(B.CreateSelect(Steep, Ahead, B.CreateFSub(First, Scaled)), Norm)};
 }
 
 // The library rescales extreme operands and mends infinities. That path gets a dead end, which a

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from fuzz.beside_gcc import compare
 from konrul import export
+from konrul.einsum.program import ReadsAhead
 
 PRELUDE = """#include <complex.h>
 #include <math.h>
@@ -47,6 +48,8 @@ LIFTED = {
         FOR(i, n) h = h << 3 ^ s[i]; return h; }""",
     "narrow maximum": """float f(const double *x, int n) {
         float m = 0; FOR(i, n) if (x[i] / 3 > m) m = x[i] / 3; return m; }""",
+    "maximum in an unsigned order": """int f(int *x, int n) {
+        int m = 0; FOR(i, n) if ((uint64_t)x[i] > (uint64_t)m) m = x[i]; return m; }""",
     "guarded argmin": """int f(const float *x, const int *ok, int n) { float b = 9; int at = -1;
         FOR(i, n) { if (ok[i] < 1) continue; if (x[i] < b) { b = x[i]; at = i; } } return at; }""",
     "saturated sum": """int16_t f(int16_t *x, int n) { int64_t s = 0; FOR(i, n) s += x[i] * 9999;
@@ -138,6 +141,10 @@ REFUSED = {
         "void f(Body *b, int n) { FOR(i, n) FOR(k, 6) b[i].p[k] = 0; }",
         "may lie outside that member",
     ),
+    "a choice of members": (
+        "void f(Body *b, int *c, int n) { FOR(i, n) *(c[i] > 0 ? b[i].v : b[i].p) = 0; }",
+        "may lie outside that member",
+    ),
 }
 
 
@@ -180,6 +187,30 @@ def drop_in(lift):
 def test_search_checks_its_whole_range(drop_in):
     with pytest.raises(ValueError, match="precondition failed: k"):
         drop_in(SEARCH)(np.array([7, 2**63], np.uint64), 3, 7)
+
+
+@pytest.mark.parametrize(
+    ("body", "reads_ahead"),
+    [
+        ("*y = 1; FOR(i, n) *y = *y && x[i] > 0;", True),
+        ("int ok = 0; FOR(i, n) if (!ok) ok = x[i] > 0; *y = ok;", True),
+        ("int end = 0; FOR(i, n) { if (!end && !x[i]) end = 1; y[i] = end ? 0 : x[i]; }", True),
+        ("int ok = 0; FOR(i, n) if (x[i] > 0) ok = 1; *y = ok;", False),
+        ("int at = 0; FOR(i, n) if (x[i] > x[at]) at = i; *y = at;", False),
+    ],
+)
+def test_flag_that_stops_the_reading(body, reads_ahead, lift):
+    source = f"{PRELUDE}void f(const int *x, int *y, int n) {{ {body} }}"
+    preconditions = lift(source, strategy="no-guess").program.preconditions
+    assert any(isinstance(p, ReadsAhead) for p in preconditions) == reads_ahead
+
+
+def test_angle_of_a_real_quotient(drop_in):
+    source = """void f(double complex *a, double complex *b, double *y, int n) {
+        FOR(i, n) y[i] = atan2(cimag(a[i] / b[i]), creal(a[i] / b[i])); }"""
+    angle = np.zeros(1)
+    drop_in(source)(np.array([-2 - 2j]), np.array([1 + 1j]), angle, 1)
+    assert angle[0] == pytest.approx(np.pi)
 
 
 def test_structured_array(drop_in):

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 from konrul.einsum import build
-from konrul.einsum.expr import ZERO, Apply, Expr, Index, Op, Poly, Range
+from konrul.einsum.expr import ZERO, Apply, Array, Expr, Index, Load, Op, Poly, Range, walk
 from konrul.einsum.rewrite import fresh, substitute
+from konrul.einsum.types import Type
 from konrul.summary.facts import Carried
 
 Solution = Callable[[Poly], Expr]  # the value after so many iterations
@@ -32,6 +34,23 @@ class Recurrence:
     def position(self, op: Op, condition: Expr, iterations: Poly) -> Poly:
         """The first (MIN) or last (MAX) iteration in which the condition holds, if one does."""
         return build.position(op, *self._so_far(condition, iterations))
+
+    def skipped(self) -> set[Array]:
+        """The arrays that it reads only at some values of the variable, as in `ok && x[i]`."""
+
+        @cache
+        def always(expr: Expr) -> frozenset[Load]:
+            match expr:
+                case Apply(Op.SELECT, (test, *_)) | Apply(Op.AND | Op.OR, (test, _), Type.BOOL) if (
+                    self.variable in test.free
+                ):
+                    return always(test)
+            return frozenset([expr] if isinstance(expr, Load) else []).union(
+                *map(always, expr.children)
+            )
+
+        loads = {node for node in walk(self.update) if isinstance(node, Load)}
+        return {load.array for load in loads - always(self.update)}
 
     def _so_far(self, body: Expr, iterations: Poly) -> tuple[Range, Expr]:
         own = self.index

@@ -206,7 +206,7 @@ class Closure:
         found: dict[Carried, Solution | None] = {}
         for variable, recurrence in self.recurrences.items():
             if not self._depends([recurrence.update], variable):
-                found[variable] = solve(recurrence)
+                found[variable] = self._solve(recurrence)
                 if not found[variable] and not self._is_used(variable):
                     found[variable] = horner(recurrence)
             for leader in self.recurrences.values():
@@ -220,6 +220,12 @@ class Closure:
                 self.solutions[variable] = solution
                 del self.recurrences[variable]
         return any(found.values())
+
+    def _solve(self, recurrence: Recurrence) -> Solution | None:
+        """A flag that stops the reading is a search: its closed form reads on to the end."""
+        if solution := solve(recurrence):
+            self.facts.assumed.searched |= recurrence.skipped()
+        return solution
 
     def _is_used(self, variable: Carried) -> bool:
         """Whether anything but its own update needs its value in each iteration."""
@@ -291,7 +297,7 @@ class Closure:
         if isinstance(write, Accumulate) and not adds and collides_with_itself(write, self.inside):
             return None
         start = build.const(0, target.type) if adds else self.outer.read(target, inside)
-        if (solution := solve(Recurrence(cell, start, update, index))) is None:
+        if (solution := self._solve(Recurrence(cell, start, update, index))) is None:
             return None
         kind = Accumulate if adds else Assign
         only_sets = not adds and not self._depends(expressions(write))

@@ -53,7 +53,7 @@ class Assumptions:
     changing: set[Array] = field(default_factory=set)
     # Signed terms that may overflow, although the source's own never do.
     may_wrap: set[Expr] = field(default_factory=set)
-    # Arrays that the summary may read where the source has already left its loop.
+    # Arrays that the summary may read where the source has already stopped.
     searched: set[Array] = field(default_factory=set)
 
     def is_argument(self, expr: Expr) -> bool:

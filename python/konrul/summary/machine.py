@@ -214,6 +214,8 @@ class Machine:
         if self.sketched is not None and pointer.region is None and kind:
             return Carried(self.fresh("nothing"), kind)  # the loop may turn out to be empty
         offset, region = self.settle(pointer.offset), pointer.region
+        if self.sketched is None and region and self.places.is_mixed(region):
+            return self.place(self.places.member_of_many(region, offset), kind)
         if self.sketched is not None:  # a walking pointer is taken to stay aligned
             unit = region.type.size if region and self.places.is_mixed(region) else 8
             offset = offset.replace(

@@ -95,7 +95,7 @@ class Places:
             pointer = self._field(region, pointer.offset.constant)
             region = pointer.region
         if region and self.is_mixed(region) and step.divide(Poly.of(region.type.size))[1].children:
-            pointer = self._member_of_many(region, pointer.offset)
+            pointer = self.member_of_many(region, pointer.offset)
         return Pointer(pointer.region, pointer.offset + step)
 
     def resolve(self, pointer: Pointer, kind: Type | None) -> Value:
@@ -107,7 +107,7 @@ class Places:
                 raise self._many_structs(region)
             return self.resolve(self._field(region, pointer.offset.constant), kind)
         if self.is_mixed(region):
-            return self.resolve(self._member_of_many(region, pointer.offset), kind)
+            return self.resolve(self.member_of_many(region, pointer.offset), kind)
         if region.is_field and region.type.element.kind not in (Kind.NUMBER, Kind.STRUCT):
             raise Refusal(f"{region.name}, in an array of structs, is not plain numbers")
         if region.type.kind in (Kind.VECTOR, Kind.SPAN) and region.owner is not Owner.FUNCTION:
@@ -193,10 +193,7 @@ class Places:
             return self.element_type(self._field(region, pointer.offset.constant))
         return region.type.element.uniform or self.suggested.get(region.name)
 
-    def _is_written(self, name: str) -> bool:
-        return name.rpartition(".")[2] in self.plan.members
-
-    def _member_of_many(self, region: Region, offset: Poly) -> Pointer:
+    def member_of_many(self, region: Region, offset: Poly) -> Pointer:
         number, rest = offset.divide(Poly.of(region.type.size))
         carry, start = divmod(rest.constant, region.type.size)
         for member in region.type.members():
@@ -205,6 +202,9 @@ class Places:
                 inside = Region(name, member.type, Owner.VALUE, number + carry, is_member=True)
                 return Pointer(inside, rest - rest.constant + start - member.offset)
         raise Refusal(f"it uses a bit-field or the padding of {region.name}")
+
+    def _is_written(self, name: str) -> bool:
+        return name.rpartition(".")[2] in self.plan.members
 
     def _is_record(self, region: Region) -> bool:
         one = region.name not in self.plan.struct_arrays and region.row is None

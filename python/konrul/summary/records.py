@@ -63,7 +63,7 @@ def narrowed(update: Expr) -> Expr:
     """A choice of the larger or smaller of two, compared in the narrow type that keeps it.
 
     Rounding keeps order, so the test changes only where the two floats are equal. An integer has
-    to fit. No other variable may go by the new test.
+    to fit, and keep its sign. No other variable may go by the new test.
     """
     kind = update.type
     match update:
@@ -75,7 +75,8 @@ def narrowed(update: Expr) -> Expr:
         ):
             narrow = [build.cast(side, kind) for side in wide]
             fit = (normal(build.cast(build.cast(w, kind), w.type)) is normal(w) for w in wide)
-            if set(narrow) == set(sides) and (kind.is_float or all(fit)):
+            in_order = wide[0].type.holds(kind) and all(fit)
+            if set(narrow) == set(sides) and (kind.is_float or in_order):
                 return build.select(build.apply(op, *narrow), *sides)
     return update
 
