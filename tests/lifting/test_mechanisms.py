@@ -66,6 +66,8 @@ LIFTED = {
     "mixed structs": MOVE,
     "mixed structs in bulk": """void f(Body *b, Body *c, const Body *a, int n) {
         memset(b, 0, n * sizeof *b); memcpy(c, a + 1, n * sizeof *c); FOR(i, n) b[i].id = i; }""",
+    "a copy across members": """void f(const float *x, float *y, int n) { Body b; b.id = n;
+        FOR(k, 3) { b.p[k] = x[k]; b.v[k] = n; } memcpy(y, &b, 24); }""",
     "structs in words": """static Pair add(Pair a, Pair b) {
         return (Pair){a.lo + b.lo, a.hi - b.hi}; }
         void f(Pair *c, const Pair *a, int n) { FOR(i, n) c[i] = add(a[i], a[i + 1]); }""",
@@ -141,6 +143,11 @@ REFUSED = {
         "void f(Body *b, int n) { FOR(i, n) FOR(k, 6) b[i].p[k] = 0; }",
         "may lie outside that member",
     ),
+    "bytes of a local struct": (
+        """int f(uint8_t *x, int n) { struct { uint8_t name[64]; int id; } r = {{0}, n}; int s = 0;
+            FOR(i, n) r.name[i] = x[i]; FOR(i, 68) s += ((uint8_t *)&r)[i]; return s; }""",
+        "may lie outside that member",
+    ),
     "a choice of members": (
         "void f(Body *b, int *c, int n) { FOR(i, n) *(c[i] > 0 ? b[i].v : b[i].p) = 0; }",
         "may lie outside that member",
@@ -203,6 +210,13 @@ def test_flag_that_stops_the_reading(body, reads_ahead, lift):
     source = f"{PRELUDE}void f(const int *x, int *y, int n) {{ {body} }}"
     preconditions = lift(source, strategy="no-guess").program.preconditions
     assert any(isinstance(p, ReadsAhead) for p in preconditions) == reads_ahead
+
+
+def test_inner_search_names_its_arrays(lift):
+    source = """void f(int *x, int *y, int n, int m) {
+        FOR(i, n) { int j = 0; while (j < m && x[j] != y[i]) j++; y[i] = j; } }"""
+    found = lift(PRELUDE + source, strategy="no-guess").program.preconditions
+    assert [p.array.name for p in found if isinstance(p, ReadsAhead)] == ["x", "y"]
 
 
 def test_angle_of_a_real_quotient(drop_in):

@@ -71,15 +71,19 @@ def _memcpy(machine: Machine, call: Instruction, guard: Expr) -> None:
         assert isinstance(place, Expr)
         return build.cast(machine.read(place, call) if isinstance(place, Load) else place, kind)
 
-    _block(machine, call, guard, value)
+    _block(machine, call, guard, value, source)
 
 
 def _block(
-    machine: Machine, call: Instruction, guard: Expr, value: Callable[[Type, Poly], Expr]
+    machine: Machine,
+    call: Instruction,
+    guard: Expr,
+    value: Callable[[Type, Poly], Expr],
+    source: Pointer | None = None,
 ) -> None:
     pointer = machine.pointer(call.operands[0])
     size = machine.sizes().exact(machine.number(call.operands[2]))
-    _fill(machine, call, guard, pointer, size, value)
+    _fill(machine, call, guard, pointer, size, value, source)
     machine.define(call, pointer)
 
 
@@ -90,6 +94,7 @@ def _fill(
     pointer: Pointer,
     size: Poly,
     value: Callable[[Type, Poly], Expr],
+    source: Pointer | None = None,
 ) -> None:
     """Assign `value(type, offset in bytes)` to each element in `size` bytes."""
     size, structs, base = machine.settle(size), tuple[Range, ...](), ZERO
@@ -101,6 +106,10 @@ def _fill(
     runs = [(base, size, machine.places.element_type(pointer))]
     if size.value and (members := machine.places.members(pointer, size.value)):
         runs = [(base + m.offset, Poly.of(m.type.size), m.type.uniform) for m in members]
+    elif size.value and source:  # a run may not leave a member that it reads, either
+        members = machine.places.members(source, size.value) or []
+        if sum(m.type.size for m in members) == size.value:
+            runs = [(base + m.offset, Poly.of(m.type.size), runs[0][2]) for m in members]
     writes = []
     for start, length, kind in runs:
         count, rest = length.divide(Poly.of(kind.size if kind else 1))

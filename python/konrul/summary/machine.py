@@ -221,7 +221,8 @@ class Machine:
             offset = offset.replace(
                 {a: Poly.of(a) * unit for a in offset.children if isinstance(a, Carried)}
             )
-        elif region and region.is_field:  # beyond its end lies another member, not the next one's
+        elif region and (region.is_field or region.name in self.places.member_bytes):
+            # In C another member lies beyond its end, but here each is an array of its own.
             inside = self.facts.sufficient([offset, -offset + region.type.size - 1], scan=True)
             if inside is None or not self.facts.assume(inside):
                 raise Refusal(f"a subscript of {region.name} may lie outside that member")

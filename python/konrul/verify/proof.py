@@ -36,7 +36,11 @@ def prove(tree: Tree, program: Program, rewrite: Rewrite | None = None) -> tuple
             conditions.append(condition if everywhere else build.any_of([elsewhere, condition]))
     names = {getattr(node, "name", "") for condition in conditions for node in condition.free}
     names.update(program.signature.parameters)
-    searched = {array for case in cases(tree) for array in case.facts.assumed.searched}
+    searched = {  # by their own names, where an outer loop had stand-ins for them
+        Array(array.name.partition("%")[0], array.type, array.storage)
+        for case in cases(tree)
+        for array in case.facts.assumed.searched
+    }
     return (
         *(Holds(tidy(c, names)) for c in _essential(list(dict.fromkeys(conditions)))),
         *(ReadsAhead(TRUE, array) for array in sorted(searched, key=lambda array: array.name)),
