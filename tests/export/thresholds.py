@@ -27,7 +27,7 @@ from konrul.export.plan.traverse import OWN, nodes, written
 from konrul.rewriting import Rewriter
 
 # These four are in the run-time files that are copied into emitted code.
-MIN_WORK, GRAIN, NUMPY_BLOCK, TORCH_BLOCK = 4096, 1 << 16, 1 << 17, 1 << 19
+MIN_WORK, GRAIN, NUMPY_BLOCK, TORCH_BLOCK = 4096, 1 << 16, 1 << 17, 1 << 20
 LENGTHS = [PARTS, *TILE, TALL, ON_STACK, STRIP, 2 * STRIP]
 VOLUMES = [  # These four are in the run-time files that are copied into emitted code.
     MIN_WORK,

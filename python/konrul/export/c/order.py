@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from konrul.einsum.expr import TRUE, Expr, Load, Range, Reduce, Scalar, walk
+from konrul.einsum.expr import TRUE, ZERO, Expr, Load, Range, Reduce, Scalar, walk
 from konrul.einsum.program import Assign
 from konrul.export.c.gemm import Exact
 from konrul.export.plan.context import inner_steps
@@ -49,13 +49,28 @@ def side_by_side(write: Assign) -> list[Reduce]:
             loads = [n for n in walk(node.body) if isinstance(n, Load) and last.index in n.free]
             loads = [load for load in loads if used(node.ranges, load)]
             short = all(map(is_short, node.ranges))
-            if loads and not short and all(_runs_along(load, last, node.ranges) for load in loads):
+            if (
+                loads
+                and not short
+                and all(
+                    _runs_along(load, last, node.ranges) or _hops(load, last, node, write)
+                    for load in loads
+                )
+            ):
                 found.append(node)
     return [] if is_short(last) else found
 
 
 def _runs_along(load: Load, r: Range, others: Sequence[Range]) -> bool:
     return all(pitch(load, r.index) <= pitch(load, other.index) for other in used(others, load))
+
+
+def _hops(load: Load, r: Range, node: Reduce, write: Assign) -> bool:
+    """Whether it is a square window that moves by a step of its own. Such a window is small."""
+    is_square = len(node.ranges) > 1 and len({each.extent for each in node.ranges}) == 1
+    step = (load.subscripts[-1].linear(r.index) or [ZERO])[0]
+    sizes = [each.extent for each in (*write.ranges, *node.ranges)]
+    return is_square and isinstance(step.atom, Scalar) and step not in sizes
 
 
 def transposes(write: Assign) -> bool:

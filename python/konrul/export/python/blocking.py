@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from konrul.einsum.expr import ONE, Apply, Call, Load, Poly, Reduce, walk
+from konrul.einsum.expr import ONE, Apply, Call, Load, Op, Poly, Reduce, walk
 from konrul.einsum.program import Accumulate, Assign, Statement, Write
 from konrul.export.plan.blocks import Rows, fuse, loads
 from konrul.export.plan.bounds import is_nonnegative, nonempty
@@ -59,7 +59,10 @@ def _gains(write: Assign, dialect: NumPy) -> bool:
     gathers = [
         n for n in walk(write.value) if isinstance(n, Poly) and reads_memory([n]) and n.indices
     ]
-    return len(steps) + len(gathers) > 1 or not dialect.has_threads
+    divisions = [  # which take several passes
+        n for n in steps if isinstance(n, Apply) and n.op in (Op.DIV, Op.REM) and n.type.is_integer
+    ]
+    return len(steps) + len(gathers) + len(divisions) > 1 or not dialect.has_threads
 
 
 def _can_block(write: Write) -> bool:

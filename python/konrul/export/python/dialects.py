@@ -25,6 +25,7 @@ class NumPy:
     has_negative_strides = True
     has_fast_gemv = True
     has_threads = False
+    multiply_add = ""
     narrowest: tuple[Type, ...] = (Type.U16, Type.I16, Type.I32)
     device: Code | None = None
 
@@ -45,6 +46,10 @@ class NumPy:
 
     def convert(self, array: Code, kind: Type) -> Code:
         return suffix(array, ".astype({})", self.stored(kind))
+
+    def to_store(self, array: Code) -> Code:
+        """Without a last conversion, where an assignment would make it on the way."""
+        return array
 
     def function(self, name: str, *args: Code) -> Code:
         """An element-wise function, by NumPy's name for it."""
@@ -102,6 +107,7 @@ class Torch(NumPy):
     has_negative_strides = False
     has_fast_gemv = False
     has_threads = True
+    multiply_add = "addcmul"
     narrowest = (Type.I16, Type.I32)
     device = DEVICE
 
@@ -113,6 +119,9 @@ class Torch(NumPy):
 
     def convert(self, array: Code, kind: Type) -> Code:
         return suffix(array, ".to({})", self.stored(kind))
+
+    def to_store(self, array: Code) -> Code:
+        return array.args[0] if array.template == self.convert(array, Type.I32).template else array
 
     def spell(self, name: str) -> str:
         return f"torch.{_TORCH_NAMES.get(name, name)}"
@@ -135,6 +144,7 @@ class TracedTorch(Torch):
     """For pure functions, which leave the blocking of products to the compiler."""
 
     has_fast_gemv = True
+    multiply_add = ""
 
     def where(self, condition: Code, then: Code, otherwise: Code) -> Code:
         return call("torch.where", condition, then, otherwise)

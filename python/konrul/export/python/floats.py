@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from konrul.einsum import build
-from konrul.einsum.expr import Call, Expr, Op
+from konrul.einsum.expr import Apply, Call, Expr, Op
 from konrul.einsum.types import Type
 
 
@@ -17,7 +17,7 @@ def fused(a: Expr, b: Expr, c: Expr) -> Expr:
     error = _minus(_times(a1, b1), product)
     for x, y in ((a1, b2), (a2, b1), (a2, b2)):
         error = _add(error, _times(x, y))
-    total = _add(product, c)
+    total = Apply(Op.SUB, (product, Apply(Op.NEG, (c,), c.type)), c.type)  # a sum might be fused
     shift = _minus(total, product)
     error = _add(error, _add(_minus(product, _minus(total, shift)), _minus(c, shift)))
     finite = build.apply(

@@ -212,9 +212,9 @@ class Writer:
         elif code.into and len(value.axes) == len(view.axes) > 0 and not overlaps:
             line = call(code.into, *code.args, out=target)
         elif target is view.code:
-            line = form("{}[...] = {}", target, code)
+            line = form("{}[...] = {}", target, self.dialect.to_store(code))
         else:
-            line = form("{} = {}", target, code)
+            line = form("{} = {}", target, self.dialect.to_store(code))
         return [*lines, Suite(form("if {}", when), [line]) if when else line]
 
     def scatter(self, write: Write, scope: Scope, checked: bool) -> Line:

@@ -246,6 +246,8 @@ class Vectoriser:
             values = [self(left, scope), self(right, scope)]
             axes = scope.union(*values)
             return Value(infix(symbol, *self.align(values, axes), cheap=not axes), axes)
+        if op is Op.ADD and kind.is_float and (fused := self.multiply_add(node, scope)):
+            return fused
         if node.type is Type.BOOL and op in (Op.AND, Op.OR):
             open_if = args[0] if op is Op.AND else build.negate(args[0])
             values = [self(args[0], scope), self(args[1], self.given(scope, open_if))]
@@ -261,10 +263,24 @@ class Vectoriser:
             into = dialect.spell("negative") if op is Op.NEG else ""
             return Value(prefix("-" if op is Op.NEG else "~", *codes, into=into), axes)
         typed = op in _UFUNCS and not self.is_plain(args[0], scope)
+        if op in (Op.ADD, Op.MUL) and not (typed or dialect.has_unsigned):
+            typed, codes = True, codes[::-1]  # PyTorch's functions want the tensor first
         into = (
             dialect.spell(_UFUNCS[op]) if typed or (op in _UFUNCS and dialect.has_unsigned) else ""
         )
         return Value(infix(op.value, *codes, into=into), axes)
+
+    def multiply_add(self, node: Apply, scope: Scope) -> Value | None:
+        """`c + a * b` in one pass over memory."""
+        name, indices = self.dialect.multiply_add, node.indices
+        for addend, product in (node.args, node.args[::-1]) if name and indices else ():
+            if isinstance(product, Apply) and product.op is Op.MUL and product.indices == indices:
+                values = [self.array(arg, scope) for arg in (addend, *product.args)]
+                axes = scope.union(*values)
+                # It is vectorised only if at most one operand is repeated along a row.
+                if sum(axes[-1:] != value.axes[-1:] for value in values) <= 1:
+                    return Value(self.dialect.function(name, *self.align(values, axes)), axes)
+        return None
 
     def apply_typed(self, node: Apply, scope: Scope) -> Value:
         """The operations that go wrong, in some framework, with a plain number on the left."""

@@ -6,7 +6,7 @@ import math
 import torch
 from common_helpers import _holder, _in_bounds, _member, _require, _span, _unused
 
-_BLOCK = 1 << 19  # elements that are worked on at a time
+_BLOCK = 1 << 20  # elements that are worked on at a time
 
 
 def _device(*arrays):
