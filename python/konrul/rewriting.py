@@ -80,7 +80,9 @@ class Rewriter:
                 raise Refusal(f"the file defines {min(own)}, which a fast path may call")
             if lift.program:
                 return Outcome(lift, self._whole(kernel, lift.program))
-            nests = list(self._nests(kernel, read_function(self.path, kernel.name, self.flags)))
+            function = read_function(self.path, kernel.name, self.flags)
+            found = extract_nests(function, self.path.read_bytes())
+            nests = list(self._nests(kernel, function, found))
         except Refusal as refusal:
             return Outcome(withdrawn(kernel, lift, refusal.reason) if lift.program else lift)
         if nests and not lift.einsum:
@@ -111,14 +113,17 @@ class Rewriter:
         site = c.Site(program, brace.offset + brace.length, access, None, _label(kernel))
         if (whole := c.patch(site, self._options(kernel))).path:
             return [whole]
-        return [patch for _, patch in self._nests(kernel, function, at_least=2)] or [whole]
+        # What stood in the way is in one nest, and looking deeper would meet it again.
+        nests = extract_nests(function, self.path.read_bytes())
+        outer = [nest for nest in nests if sum(each.contains(nest) for each in nests) == 1]
+        others = self._nests(kernel, function, outer if len(outer) > 1 else [])
+        return [patch for _, patch in others] or [whole]
 
     def _nests(
-        self, kernel: Kernel, function: Node, at_least: int = 1
+        self, kernel: Kernel, function: Node, nests: Sequence[Nest]
     ) -> Iterator[tuple[Lift, c.Patch]]:
         source, end = self.path.read_bytes(), function.children[-1].last.offset + 1
-        nests = extract_nests(function, source)
-        if len(nests) < at_least:
+        if not nests:
             return
         copies = b"".join(nest.definition for nest in nests)
         try:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from konrul.results import TIMEOUT
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -14,4 +12,4 @@ class Settings:
     blas: str | None = "openblas"  # a library's name or path
     keep_order: bool = False
     check: bool = False
-    timeout: float = TIMEOUT
+    timeout: float = 30.0  # seconds for each function: a build is waiting

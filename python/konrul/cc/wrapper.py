@@ -71,8 +71,7 @@ def _swap(
     except Exception as error:
         cause = str(error) if isinstance(error, InputError) else f"internal error: {error!r}"
         return Swap(notices=(f"{source} is compiled unchanged: {cause}",))
-    # After a notice, another run may have more time or memory.
-    if entry and not swap.notices and not text.includes_unseen_files:
+    if entry and not text.includes_unseen_files:
         entry.write(pickle.dumps(swap))
     return swap
 

@@ -29,18 +29,40 @@ static int konrul_may_load(void)
            !getrlimit(address_space, limits) && limits[0] >> 36;
 }
 
+/* Idle threads of one library would spin on the cores that those of the other need. Both read
+   their settings as they load, where the user's own come first. Another thread may be reading
+   the longer list, so it is never freed. */
+extern char **environ __attribute__((weak));
+static void *konrul_open(const char *library)
+{
+    enum { lazy = 1 };
+    void *(*const open)(const char *, int) = dlsym(0, "dlopen"); /* by name, a static link warns */
+    static char *const settings[] = {"GOMP_SPINCOUNT=3000", "OPENBLAS_THREAD_TIMEOUT=18", 0};
+    char **const own = &environ ? environ : 0, **longer = 0;
+    long count = 0;
+    while (own && own[count])
+        count++;
+    if (own && (longer = __builtin_malloc(count * sizeof *own + sizeof settings))) {
+        __builtin_memcpy(longer, own, count * sizeof *own);
+        __builtin_memcpy(longer + count, settings, sizeof settings);
+        environ = longer;
+    }
+    void *const handle = open ? open(library, lazy) : 0;
+    if (longer)
+        __sync_bool_compare_and_swap(&environ, longer, own);
+    return handle;
+}
+
 /* A function of a shared library, or null. */
 static void *konrul_load(void **known, const char *library, const char *name)
 {
-    enum { lazy = 1 };
     void *found = __atomic_load_n(known, __ATOMIC_ACQUIRE);
     if (found)
         return found == known ? 0 : found;
     if (konrul_may_load()) {
         konrul_signals before;
         konrul_block_signals(&before);
-        void *(*const open)(const char *, int) = dlsym(0, "dlopen"); /* by name, a static link warns */
-        void *const handle = open ? open(library, lazy) : 0;
+        void *const handle = konrul_open(library);
         sigprocmask(konrul_restore, &before, 0);
         found = handle ? dlsym(handle, name) : 0;
     }
@@ -85,6 +107,9 @@ __attribute__((used)) static int omp_get_num_threads(void)
 }
 
 //: (end)
+
+//: KONRUL_GRAIN
+#define KONRUL_GRAIN 131072 /* larger than in runtime.c, as a thread may have to be woken */
 
 //: konrul_keeps_out
 extern int konrul_is_linked(void), omp_in_parallel(void) __attribute__((weak)); /* the program's own */
