@@ -162,3 +162,10 @@ def test_bench_refuses_a_bad_setting(tmp_path, capsys, setting, message):
     (path := tmp_path / "kernel.c").write_text(SCALE)
     assert main(["bench", str(path), "-f", "scale", "--set", setting]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_bench_refuses_a_returned_struct(tmp_path, capsys):
+    (path := tmp_path / "kernel.c").write_text("""typedef struct { double a, b, c; } sums;
+    sums f(float *x, int n) { sums s = {0}; while (n-- > 0) s.a += x[n]; return s; }""")
+    assert main(["bench", str(path), "-f", "f"]) == 2
+    assert "cannot time f: it returns a struct" in capsys.readouterr().err

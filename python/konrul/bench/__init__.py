@@ -17,6 +17,7 @@ from konrul.bench.runners import ORIGINAL, REWRITTEN, Runner, compiled, emitted
 from konrul.crosscheck.calling import Arguments
 from konrul.einsum.types import Number
 from konrul.errors import InputError, Refusal
+from konrul.export.plan.traverse import require_plain_memory
 from konrul.frontend.source import choose as choose_kernels
 from konrul.frontend.source import read_kernels
 from konrul.rewriting import Rewriter
@@ -66,6 +67,10 @@ def bench(
     path, lift = Path(file), api.lift(file, functions=[function], flags=flags).functions[0]
     if (program := lift.program) is None:
         raise Refusal(lift.reason or "it does not lift")
+    try:
+        require_plain_memory(program)
+    except Refusal as refusal:
+        raise InputError(f"cannot time {function}: {refusal.reason}") from None
     kernel = choose_kernels(read_kernels(path, [function], flags), [function])[0]
     arguments = choose(program, settings or {})
     runners = {"numpy": emitted(program, export.emit([program], "numpy"), "numpy")}

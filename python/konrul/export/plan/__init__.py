@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from konrul.einsum import build
-from konrul.einsum.expr import TRUE, Last, Load, Op, Storage
+from konrul.einsum.expr import TRUE, Last, Op
 from konrul.einsum.program import If, Program, ReadsAhead, Return, Statement, Write
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
@@ -17,7 +17,14 @@ from konrul.export.plan.copies import use_copies
 from konrul.export.plan.domains import normalise
 from konrul.export.plan.narrow import narrow
 from konrul.export.plan.temporaries import flatten, stage_totals
-from konrul.export.plan.traverse import Body, map_expressions, map_leaves, mentioned, reads_memory
+from konrul.export.plan.traverse import (
+    Body,
+    map_expressions,
+    map_leaves,
+    mentioned,
+    reads_memory,
+    require_plain_memory,
+)
 from konrul.export.plan.views import indices_of
 
 
@@ -34,12 +41,9 @@ def plan(program: Program, narrowest: Sequence[Type], raw_memory: bool = True) -
 def _require_plain_arrays(program: Program) -> None:
     if any(isinstance(p, ReadsAhead) for p in program.preconditions):
         raise Refusal("a loop of it may stop early, and what lies beyond may not be readable")
-    nodes = mentioned(program)
-    if any(isinstance(node, Last) for node in nodes):
+    if any(isinstance(node, Last) for node in mentioned(program)):
         raise Refusal("it stores through an index array, which is quickest done in order")
-    loads = (node for node in nodes if isinstance(node, Load))
-    if program.signature.record or any(load.array.storage is Storage.FIELD for load in loads):
-        raise Refusal("it returns a struct, writes to one, or uses several of mixed types")
+    require_plain_memory(program)
 
 
 def _branch(write: Write | Return) -> Body:

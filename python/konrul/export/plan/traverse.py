@@ -18,6 +18,7 @@ from konrul.einsum.program import (
     expressions,
     statements,
 )
+from konrul.errors import Refusal
 
 Body = tuple[Statement, ...]
 OWN = (Storage.TEMPORARY, Storage.TABLE)  # the program's own arrays
@@ -85,3 +86,10 @@ def map_expressions(body: Sequence[Statement], change: Callable[[Expr], Expr]) -
         return replace(statement, target=target, value=value, ranges=ranges, guard=guard)
 
     return tuple(map(visit, body))
+
+
+def require_plain_memory(program: Program) -> None:
+    """For what passes only numbers and pointers to them."""
+    loads = (node for node in mentioned(program) if isinstance(node, Load))
+    if program.signature.record or any(load.array.storage is Storage.FIELD for load in loads):
+        raise Refusal("it returns a struct, writes to one, or uses several of mixed types")

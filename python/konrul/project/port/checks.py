@@ -15,7 +15,7 @@ from konrul.crosscheck.samples import samples
 from konrul.einsum.program import Program
 from konrul.einsum.types import Type
 from konrul.errors import Refusal
-from konrul.export.plan.traverse import mentioned
+from konrul.export.plan.traverse import mentioned, require_plain_memory
 from konrul.frontend.source import Kernel
 from konrul.project.port.views import Views
 
@@ -43,6 +43,7 @@ class Check:
 
 def check_for(kernel: Kernel, program: Program, target: str, private: Set[str]) -> Check:
     """Raises `Refusal` if no test could fail. `private` has the static and inline symbols."""
+    require_plain_memory(program)
     drawn = list(samples(kernel, program))
     paths = {p for each, _ in drawn for p in (*each.scalars, *each.arrays, *each.null)}
     interface, keywords = layouts.interface(kernel.listing, paths), layouts.keywords(program)
