@@ -169,3 +169,15 @@ def test_bench_refuses_a_returned_struct(tmp_path, capsys):
     sums f(float *x, int n) { sums s = {0}; while (n-- > 0) s.a += x[n]; return s; }""")
     assert main(["bench", str(path), "-f", "f"]) == 2
     assert "cannot time f: it returns a struct" in capsys.readouterr().err
+
+
+def test_a_division_by_minus_one(tmp_path):
+    source = """int x[9000], y[9000];
+    void f(int *x, int *y, int by, int n) { while (n-- > 0) y[n] = x[n] / by + x[n] % by; }
+    int main(void) {
+        x[7] = 5, f(x, y, -1, 9000), f(x, x, 3, 9000);
+        return y[7] != -5 || x[7] != 3;
+    }"""
+    code = rewritten(tmp_path, source, functions=["f"]).code
+    assert "== -1 ?" in code
+    assert output(tmp_path, code.encode(), "gcc") == b""

@@ -217,6 +217,10 @@ class Printer:
         if op in (Op.DIV, Op.REM) and not kind.is_float and build.number(node.args[1]) is None:
             # A test of the arguments may be made before the one that protects its division.
             text = ternary(args[1], text, literal(0, kind))
+            if kind in (Type.I32, Type.I64):  # the least value traps when it is divided by -1
+                negated = cast(kind, prefix("-", cast(kind.with_sign(False), args[0])))
+                by_minus_one = negated if op is Op.DIV else literal(0, kind)
+                text = ternary(infix("==", args[1], literal(-1, kind)), by_minus_one, text)
         return cast(kind, text) if kind.is_integer and kind.bits < 32 else text
 
     def wrapping(self, node: Expr, block: Block) -> Text:
