@@ -189,3 +189,22 @@ def test_idiom(name, lift):
 @pytest.mark.parametrize("name", SIMD)
 def test_intrinsics(name, lift):
     check(lift, *SIMD[name], flags=["-include", "immintrin.h", "-mavx2", "-mfma"])
+
+
+def test_loops_in_order_behind_tangled_flags(lift):
+    source = """void xerbla(void);
+    #define SWEEP(k) for (int i = 0; i < n; i++) { float t = 0; \\
+        for (int j = 0; j < i; j++) t += a[k] * x[j]; x[i] -= t; }
+    void f(int order, int side, int how, int n, const float *a, float *x) {
+        int turn = how != 3 ? how : 2;
+        if (order < 1 || order > 2 || side < 1 || side > 2 || how < 1 || how > 3) xerbla();
+        if ((order == 1 && turn == 1 && side == 1) || (order == 2 && turn == 2 && side == 2))
+            SWEEP(i * n + j)
+        else if ((order == 1 && turn == 1 && side == 2) || (order == 2 && turn == 2 && side == 1))
+            SWEEP(j * n + i)
+        else if ((order == 1 && turn == 2 && side == 1) || (order == 2 && turn == 1 && side == 2))
+            SWEEP(i + j)
+        else
+            SWEEP(j)
+    }"""
+    assert lift(source).status == "lifted"

@@ -101,7 +101,9 @@ class Rewriter:
             return not (unknown.free.isdisjoint(node.free) and unknown.free.isdisjoint(facts.sizes))
 
         tests = filter(smt.is_interpreted, build.parts(Op.AND, condition))
-        near = (test for test in tests if any(map(bears, smt.unknowns(test))))
+        # Flags that it does not use may still settle it, through what is known of them together.
+        of_flags = node.type is Type.BOOL and facts.assumed.is_setting(node)
+        near = (test for test in tests if of_flags or any(map(bears, smt.unknowns(test))))
         return self.expr(node, facts.given(build.all_of(near)))
 
 
