@@ -119,6 +119,11 @@ class Signature:
         Temporary, ...
     ] = ()  # likewise the members of a returned struct; a number has no axes
 
+    def place_of(self, path: str) -> int:
+        """The number of the parameter that a path starts with. Globals come last."""
+        root = path.partition(".")[0]
+        return self.parameters.index(root) if root in self.parameters else len(self.parameters)
+
     @property
     def made(self) -> frozenset[Array]:
         """The arrays that the function makes, to return them."""

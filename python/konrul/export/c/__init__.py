@@ -68,7 +68,7 @@ def in_parts(source: bytes, patches: Sequence[Patch]) -> Parts:
 
 def _patched(source: bytes, patches: Sequence[Patch]) -> bytes:
     pieces, done = [], 0
-    for each in sorted(patches, key=lambda each: (each.offset, each.use.endswith("else "))):
+    for each in sorted(patches, key=lambda each: each.offset):
         pieces += [source[done : each.offset], each.use.encode(errors="surrogateescape")]
         done = each.offset
     return b"".join([*pieces, source[done:]])

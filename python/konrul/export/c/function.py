@@ -91,10 +91,7 @@ def inputs(program: Program) -> list[Input]:
     given = [
         n for n in found if isinstance(n, Input) and not (isinstance(n, Array) and n.storage in OWN)
     ]
-    order = {name: at for at, name in enumerate(program.signature.parameters)}
-    return sorted(
-        given, key=lambda node: (order.get(node.name.partition(".")[0], len(order)), node.name)
-    )
+    return sorted(given, key=lambda node: (program.signature.place_of(node.name), node.name))
 
 
 def fast_path(program: Program, name: str, watched: int, options: Options, label: str) -> FastPath:

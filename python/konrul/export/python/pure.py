@@ -174,5 +174,4 @@ def _plain(code: Code) -> str:
 
 
 def _in_order(named: Iterable[Named], program: Program) -> list[Named]:
-    order = {name: at for at, name in enumerate(program.signature.parameters)}
-    return sorted(named, key=lambda node: order.get(node.name.partition(".")[0], len(order)))
+    return sorted(named, key=lambda node: program.signature.place_of(node.name))
